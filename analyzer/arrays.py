@@ -1,0 +1,34 @@
+"""Array types and the few array idioms that every stage shares."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def distinct_rows(columns: Iterable[Array], length: int) -> tuple[Array, Array]:
+    """The first row of each distinct combination of `columns`, and each row's place among those."""
+    code, span = np.zeros(length, np.int64), 1
+    for column in columns:
+        if column.dtype.kind not in "iub" or (length and int(column.max()) - int(column.min()) > 1 << 20):
+            column = np.unique(column, return_inverse=True)[1]
+        digits = column.astype(np.int64) - (int(column.min()) if length else 0)
+        radix = int(digits.max(initial=0)) + 1
+        if span * radix >= 1 << 62:
+            code, span = np.unique(code, return_inverse=True)[1], length
+        code, span = code * radix + digits, span * radix
+    _, first, inverse = np.unique(code, return_index=True, return_inverse=True)
+    return first, inverse
+
+
+def ragged_range(counts: Array) -> tuple[Array, Array]:
+    """For counts [2, 3]: the owners [0, 0, 1, 1, 1] and the places [0, 1, 0, 1, 2]."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+def ceil_div(dividend: Any, divisor: Any) -> Any:
+    return -(-dividend // divisor)

@@ -1,0 +1,1 @@
+"""From a workload and a device to a time."""

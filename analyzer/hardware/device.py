@@ -1,0 +1,69 @@
+"""What the model knows of a device. Rates are for one compute unit and one cycle unless named otherwise."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    architecture: str
+    vendor: str
+    """nvidia, amd, intel, apple, qualcomm, arm or cpu."""
+    checked: bool
+    """Whether the model of this architecture has been compared with timings."""
+    macros: tuple[str, ...]
+    """What its compiler predefines, as NAME or NAME=VALUE."""
+
+    compute_units: int
+    clock_mhz: float
+    dram_gb_per_s: float
+    launch_us: float
+
+    warp_size: int
+    max_group_size: int
+    default_max_group_size: int
+    """The limit for a kernel without `reqd_work_group_size`."""
+    max_item_sizes: tuple[int, int, int]
+    non_uniform_groups: bool
+    max_local_bytes: int
+    """For one work-group."""
+
+    schedulers: int
+    max_warps: int
+    max_groups: int
+    registers: int
+    """32-bit registers of a compute unit, counted for each lane."""
+    max_item_registers: int
+
+    issue_warps: float
+    """Warp instructions issued."""
+    fp32_lanes: float
+    fp64_lanes: float
+    fp16_lanes: float
+    int_lanes: float
+    special_lanes: float
+    load_store_lanes: float
+    shared_int_pipe: bool
+    """Whether integer instructions take the slots of fp32 ones."""
+    scalar_unit: bool
+    """Whether warp-uniform arithmetic and loads run on a unit of their own."""
+    constant_operands: bool
+    """Whether an instruction can read `__constant` memory at a fixed address without a load."""
+
+    local_banks: int
+    bank_bytes: int
+    local_bytes_per_cycle: float
+    sector_bytes: int
+    line_bytes: int
+    l1_caches_global: bool
+    l1_bytes_per_cycle: float
+    l2_bytes: int
+    l2_bytes_per_cycle: float
+    l3_bytes: int
+    """A further cache in front of DRAM, or 0."""
+
+    alu_latency_cycles: float
+    local_latency_cycles: float
+    l1_latency_cycles: float
+    l2_latency_cycles: float
+    dram_latency_cycles: float

@@ -1,0 +1,1 @@
+"""The typed SSA form and its control-flow graph."""

@@ -1,0 +1,135 @@
+"""A kernel in SSA form: basic blocks of effects in a control-flow graph, over the values of values.py.
+
+Pure values belong to no block. A block holds what must happen there: phis, accesses and barriers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import networkx as nx
+
+from ..errors import Position
+from .types import Scalar
+from .values import Value
+
+Space = Literal["global", "constant", "local", "private", "image"]
+
+# An image is addressed as if it were a pitched array of four-component texels.
+TEXEL_BYTES = 16
+IMAGE_PITCHES = (1, 1 << 16, 1 << 32)
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    """Memory that is addressed: a pointer or image argument, or an array that the source declares.
+
+    Variants of one program share the object wherever all its fields agree.
+    """
+
+    name: str
+    space: Space
+    element: Scalar
+    """The scalar component in which the user counts its size; uchar for a struct of mixed fields."""
+    position: Position
+    bytes: Value | None = None
+    """The declared size (long, in terms of tuning macros); None for an argument."""
+    data: bytes | None = None
+    """The contents of a table that is initialised with constants and never written."""
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(frozen=True)
+class Access:
+    """One load, store or atomic of `len(values)` adjacent scalars."""
+
+    kind: Literal["load", "store", "atomic"]
+    buffer: Buffer
+    offset: Value
+    """In bytes from the buffer's start (long)."""
+    values: tuple[Value, ...]
+    """What is loaded, what is stored, or the atomic's operand."""
+    position: Position
+    aliases: tuple[Buffer, ...] = ()
+    """Other buffers that the pointer may point into."""
+    volatile: bool = False
+    aligned: bool = True
+    """False for vloadn and vstoren, which promise only the alignment of one scalar."""
+
+    @property
+    def bytes(self) -> int:
+        return sum(value.type.bytes for value in self.values)
+
+
+@dataclass(frozen=True)
+class Sync:
+    """A point where work-items meet: a barrier, or a work-group or sub-group function."""
+
+    name: str
+    scope: Literal["group", "warp"]
+    position: Position
+    operands: tuple[Value, ...] = ()
+
+
+@dataclass(eq=False)
+class Block:
+    """A basic block. Its outgoing edges carry a `condition` (bool): exactly one of them holds."""
+
+    index: int
+    position: Position
+    phis: dict[Value, dict[Block, Value]] = field(default_factory=dict)
+    """For each phi, the value that it takes from each predecessor."""
+    effects: list[Access | Sync] = field(default_factory=list)
+    site: Hashable = None
+    """Of a loop header: tells the loop from all others in the kernel, and is equal across variants."""
+    unroll: Value | Literal["full"] | None = None
+    """Of a loop header: the factor asked for by `#pragma unroll` or `opencl_unroll_hint`."""
+
+    def __repr__(self) -> str:
+        return f"b{self.index}"
+
+
+@dataclass(frozen=True)
+class Argument:
+    name: str
+    kind: Literal["value", "pointer", "image", "sampler"]
+    type_name: str
+    """As a user would write it, typedefs resolved: `float4`, `__global const float*`, `image2d_t`."""
+    position: Position
+    buffer: Buffer | None = None
+    """Of a pointer or an image."""
+    fields: tuple[tuple[Value, int], ...] = ()
+    """Of a value: each `arg` leaf with its byte offset. Leaves are named `n`, `v.s0`, `p.field`, `p.a[1]`."""
+    bytes: int = 0
+    """The size of a value, or of what a pointer points to."""
+
+
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """One kernel with its helpers inlined. Every block is reachable from `entry`."""
+
+    name: str
+    position: Position
+    arguments: tuple[Argument, ...]
+    graph: nx.DiGraph[Block]
+    entry: Block
+    arrays: tuple[Buffer, ...]
+    """The local, private and constant memory that the source declares and the kernel uses."""
+    required_size: tuple[Value, Value, Value] | None = None
+    assumptions: tuple[Assumption, ...] = ()
+
+
+@dataclass(frozen=True, order=True)
+class Assumption:
+    """Something that the analysis could not know, and what it took instead."""
+
+    id: str
+    position: Position
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.position}: {self.text} [{self.id}]"

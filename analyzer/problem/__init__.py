@@ -1,0 +1,1 @@
+"""What the user asks: the kernel, its arguments and the candidates."""

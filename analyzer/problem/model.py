@@ -1,0 +1,62 @@
+"""A tuning problem, and its candidates as columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..arrays import Array
+from ..frontend.source import Program
+
+LOCAL_NAMES = ("local_x", "local_y", "local_z")
+GLOBAL_NAMES = ("global_x", "global_y", "global_z")
+
+Setting = int | str
+Formula = int | float | str
+"""A number, or the text of an expression over parameters, defines and `local_x`..."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """A pointer or image argument: its size in scalar components, or its contents."""
+
+    size: Formula | None = None
+    data: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    program: Program
+    global_size: tuple[Formula, ...]
+    kernel: str | None = None
+    local_size: tuple[Formula, ...] | None = None
+    pad: bool | None = None
+    parameters: Mapping[str, Sequence[Setting]] = field(default_factory=dict)
+    restrictions: tuple[str, ...] = ()
+    args: Mapping[str, Any] = field(default_factory=dict)
+    """By name: a Formula for a scalar, a Memory, or a numpy value for a vector or struct."""
+    baseline: Mapping[str, Setting] | None = None
+    rtol: float | None = None
+    atol: float | None = None
+    reference: Mapping[str, Array] | None = None
+    """The right contents of output buffers, by name."""
+    check: Callable[[Mapping[str, Array]], bool] | None = None
+    """Says whether the buffers after a run are right."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates:
+    """Candidates as columns, with one row each."""
+
+    settings: Mapping[str, Array]
+    """Each parameter's values: int64, or str for a parameter with text values."""
+    local_size: Array
+    """Shape (rows, 3); 1 in the dimensions that the launch does not have."""
+    global_size: Array
+    """Shape (rows, 3)."""
+
+    def __len__(self) -> int:
+        return len(self.local_size)
+
+    def take(self, rows: Array) -> "Candidates":
+        settings = {name: column[rows] for name, column in self.settings.items()}
+        return Candidates(settings, self.local_size[rows], self.global_size[rows])

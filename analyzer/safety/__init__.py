@@ -1,0 +1,1 @@
+"""Which candidates cannot launch or would compute a wrong result."""

@@ -1,0 +1,1 @@
+"""Ranking, pruning and choosing what to time next."""

@@ -1,0 +1,1 @@
+"""What a launch executes, sampled for many candidates at once."""
