@@ -19,6 +19,7 @@ changes wherever the buffer may have been written. The passes add `counter`, `ca
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from itertools import count
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -26,6 +27,7 @@ from .types import Scalar
 
 _NOTHING: frozenset[Value] = frozenset()
 _interned: WeakValueDictionary[Hashable, Value] = WeakValueDictionary()
+_serials = count()
 # Values that count among their own `reads`, beside the leaves.
 _SOURCES = frozenset({"load", "unknown", "recur", "search"})
 
@@ -33,7 +35,7 @@ _SOURCES = frozenset({"load", "unknown", "recur", "search"})
 class Value:
     """A node of the graph. Make one with `node`, or with ir/build.py, which also simplifies."""
 
-    __slots__ = ("__weakref__", "args", "attr", "memo", "op", "reads", "type")
+    __slots__ = ("__weakref__", "args", "attr", "memo", "op", "reads", "serial", "type")
 
     op: str
     type: Scalar
@@ -41,6 +43,8 @@ class Value:
     attr: Any
     reads: frozenset[Value]
     """The leaves below this value, constants aside, and the loads and unknowns."""
+    serial: int
+    """Gives values an order that is the same in every run."""
     memo: Any
     """Its polynomial, once that has been asked for."""
 
@@ -54,6 +58,7 @@ def node(op: str, type_: Scalar, args: tuple[Value, ...] = (), attr: Hashable = 
     if value is None:
         value = _interned[key] = Value()
         value.op, value.type, value.args, value.attr, value.memo = op, type_, args, attr, None
+        value.serial = next(_serials)
         reads = _NOTHING
         for arg in args:
             if not arg.reads <= reads:
