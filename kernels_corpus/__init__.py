@@ -1,0 +1,1 @@
+"""Example kernels with their problem files."""

@@ -1,0 +1,1 @@
+"""GPU models as data: architectures, devices and fitted coefficients."""
