@@ -1,0 +1,84 @@
+"""The results of `tune` and `record`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ..hardware.live import LiveDevice
+from ..problem.model import Setting
+from ..search.ranking import Ranking
+
+Status = Literal["ok", "compile_failed", "launch_failed", "wrong_result", "timeout", "crashed"]
+Checked = Literal["reference", "baseline", "agreement", "unchecked"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One candidate that was run, or looked up in a table."""
+
+    settings: Mapping[str, Setting]
+    local_size: tuple[int, ...] | None
+    """Three numbers; None only for the baseline whose size the driver chose."""
+    global_size: tuple[int, ...]
+    """Three numbers, as launched."""
+    predicted_ms: float | None
+    status: Status
+    time_ms: float | None = None
+    """The median of its timed launches; None unless `ok`."""
+    checked: Checked = "unchecked"
+    detail: str = ""
+    """Why it failed."""
+    interval_ms: tuple[float, float] | None = None
+    """A 95% interval of the median, for the leaders, which are timed again in turns."""
+    best: bool = False
+    tied: bool = False
+    """Whether the repeats could not tell it from the winner. False for the winner itself."""
+    registers: int | None = None
+    """As the driver reports them."""
+    stored: bool = False
+    """Whether the result came from the store, not from a new run."""
+
+
+@dataclass(frozen=True)
+class Gain:
+    """The baseline's time over the winner's."""
+
+    over: Literal["baseline", "driver"]
+    baseline: Trial
+    ratio: float
+    interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    ranking: Ranking
+    live: LiveDevice | None
+    """None for a replay."""
+    trials: tuple[Trial, ...]
+    """In the order tried."""
+    stopped: Literal["budget", "converged", "exhausted"]
+    gain: Gain | None = None
+    notes: tuple[str, ...] = ()
+    failure: str = ""
+    """Why there is no winner, or ""."""
+
+    @property
+    def best(self) -> Trial | None:
+        return next((trial for trial in self.trials if trial.best), None)
+
+    @property
+    def ties(self) -> tuple[Trial, ...]:
+        return tuple(trial for trial in self.trials if trial.tied)
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """One table that `record` wrote."""
+
+    case: str
+    table: Path
+    ranking: Ranking
+    live: LiveDevice
+    trials: tuple[Trial, ...]
+    notes: tuple[str, ...] = ()
