@@ -8,7 +8,7 @@ class Device:
     name: str
     architecture: str
     vendor: str
-    """nvidia, amd, intel, apple, qualcomm, arm or cpu."""
+    """nvidia, amd, intel, apple, qualcomm, arm, cpu or other."""
     checked: bool
     """Whether the model of this architecture has been compared with timings."""
     macros: tuple[str, ...]
@@ -18,6 +18,7 @@ class Device:
     clock_mhz: float
     dram_gb_per_s: float
     launch_us: float
+    """What a profiling event reports for an empty kernel."""
 
     warp_size: int
     max_group_size: int
@@ -31,9 +32,30 @@ class Device:
     schedulers: int
     max_warps: int
     max_groups: int
+    max_one_warp_groups: int
+    """A higher limit for groups of one warp, which need no barrier; or 0."""
     registers: int
     """32-bit registers of a compute unit, counted for each lane."""
     max_item_registers: int
+    register_files: int
+    """The equal parts of `registers`; a warp lives in one."""
+    register_unit: int
+    """A work-item's registers are rounded up to a multiple of this."""
+    launch_warp_multiple: int
+    """A group launches only if it would fit with its warps rounded up to a multiple of this."""
+
+    local_sizes_bytes: tuple[int, ...]
+    """The sizes that a compute unit's local memory can be set to, ascending."""
+    preferred_local_bytes: int
+    """The size used whenever one group fits in it; 0 for the smallest size that costs no resident group."""
+    local_unit_bytes: int
+    local_power_of_two: bool
+    """Whether a group's local memory is rounded up to a power of two."""
+    reserved_local_bytes: int
+    """What the driver adds to each group."""
+    l1_bytes: int
+    """Before local memory is taken out; `Occupancy.l1_bytes` is what a kernel gets."""
+    local_from_l1: bool
 
     issue_warps: float
     """Warp instructions issued."""

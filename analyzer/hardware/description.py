@@ -1,0 +1,173 @@
+"""The TOML format of device descriptions: reading one file, checking its figures, and writing one."""
+
+import json
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from .device import Device
+
+MAX_FILE_BYTES = 1 << 20
+MAX_FIGURE = 1 << 40
+
+FIGURES = {field.name: field.type for field in fields(Device) if field.name not in ("name", "architecture")}
+_KEYS: dict[str, Any] = FIGURES | {
+    "name": str,
+    "inherits": str,
+    "matches": tuple[str, ...],
+    "reported_units": int,
+}
+_MAY_BE_ZERO = {
+    "launch_us",
+    "max_one_warp_groups",
+    "local_sizes_bytes",
+    "preferred_local_bytes",
+    "reserved_local_bytes",
+    "l1_bytes",
+    "l3_bytes",
+}
+_POWERS_OF_TWO = ("warp_size", "local_banks", "bank_bytes", "sector_bytes", "line_bytes")
+_WANTED: dict[Any, str] = {
+    str: "text",
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    tuple[str, ...]: "a list of text",
+    tuple[int, ...]: "a list of whole numbers",
+    tuple[int, int, int]: "a list of three whole numbers",
+}
+
+
+@dataclass(frozen=True)
+class Description:
+    """One file, without what it inherits."""
+
+    values: Mapping[str, Any]
+    origins: Mapping[str, str]
+    """For each key that stands in a table, the table's name."""
+
+
+def read_description(path: Path) -> Description:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise InputError(f"{path}: a device description may have at most {MAX_FILE_BYTES} bytes")
+        return parse_description(data.decode("utf-8-sig"), str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def parse_description(text: str, place: str) -> Description:
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{place}: not valid TOML: {error}") from error
+    values, origins = {}, {}
+    for heading, content in document.items():
+        is_origin = isinstance(content, dict) and heading not in _KEYS
+        for key, value in content.items() if is_origin else [(heading, content)]:
+            if key in values:
+                raise InputError(f"{place}: {key} is given twice")
+            values[key] = _checked(key, value, place)
+            if is_origin:
+                origins[key] = heading
+    return Description(values, origins)
+
+
+def description_text(head: Mapping[str, Any], figures_by_origin: Mapping[str, Mapping[str, Any]]) -> str:
+    """A file with the keys of `head` on top, then a table of figures for each origin."""
+    sections = [_assignments(head)]
+    sections += [f"[{origin}]\n{_assignments(table)}" for origin, table in figures_by_origin.items() if table]
+    return "\n".join(sections)
+
+
+def build_device(name: str, architecture: str, values: Mapping[str, Any], place: str) -> Device:
+    """The device with these figures, which must be complete and agree with each other."""
+    if missing := [key for key in FIGURES if key not in values]:
+        advice = "" if "inherits" in values else '; start from an architecture, as in inherits = "ampere"'
+        listed = ", ".join(missing[:6]) + (f" and {len(missing) - 6} more" if len(missing) > 6 else "")
+        raise InputError(f"{place}: missing {listed}{advice}")
+    device = Device(name, architecture, **{key: values[key] for key in FIGURES})
+    for holds, rule in _rules(device):
+        if not holds:
+            raise InputError(f"{place}: {rule}")
+    return device
+
+
+def near_names(name: str, names: Iterable[str]) -> str:
+    """A question to end an error with, or nothing where no name is near."""
+    known = list(names)
+    near = [other for other in known if name in other][:5] or get_close_matches(name, known)
+    return f"; did you mean {' or '.join(near)}?" if near else ""
+
+
+def _assignments(values: Mapping[str, Any]) -> str:
+    # JSON spells text, numbers, booleans and lists as TOML does.
+    return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())
+
+
+def _checked(key: str, value: Any, place: str) -> Any:
+    if key not in _KEYS:
+        raise InputError(f"{place}: unknown key {key!r}{near_names(key.lower(), _KEYS)}")
+    kind = _KEYS[key]
+    if not _has_type(value, kind):
+        raise InputError(f"{place}: {key} must be {_WANTED[kind]}, not {value!r:.60}")
+    for number in value if isinstance(value, list) else [value]:
+        if type(number) in (int, float) and not (
+            0 < number <= MAX_FIGURE or (number == 0 and key in _MAY_BE_ZERO)
+        ):
+            lowest = "at least 0" if key in _MAY_BE_ZERO else "above 0"
+            raise InputError(f"{place}: {key} must be {lowest} and at most 2^40, not {number}")
+    return tuple(value) if isinstance(value, list) else kind(value)
+
+
+def _has_type(value: Any, kind: Any) -> bool:
+    if isinstance(kind, type):
+        return type(value) is kind or (kind is float and type(value) is int)
+    items = kind.__args__
+    return (
+        isinstance(value, list)
+        and (items[-1] is ... or len(value) == len(items))
+        and all(type(item) is items[0] for item in value)
+    )
+
+
+def _rules(device: Device) -> list[tuple[bool, str]]:
+    sizes = device.local_sizes_bytes
+    largest = max(sizes, default=0)
+    return [
+        *((getattr(device, key).bit_count() == 1, f"{key} must be a power of two") for key in _POWERS_OF_TWO),
+        (device.sector_bytes <= device.line_bytes, "sector_bytes must not exceed line_bytes"),
+        (
+            device.default_max_group_size <= device.max_group_size,
+            "default_max_group_size must not exceed max_group_size",
+        ),
+        (
+            device.max_group_size <= device.max_warps * device.warp_size,
+            "max_group_size must not exceed max_warps * warp_size",
+        ),
+        (
+            device.max_group_size * device.register_unit <= device.registers,
+            "max_group_size * register_unit must not exceed registers",
+        ),
+        (list(sizes) == sorted(set(sizes)), "local_sizes_bytes must ascend"),
+        (
+            device.max_local_bytes + device.reserved_local_bytes <= largest,
+            "max_local_bytes + reserved_local_bytes must not exceed the largest of local_sizes_bytes",
+        ),
+        (
+            device.preferred_local_bytes in (0, *sizes),
+            f"preferred_local_bytes must be 0 or one of local_sizes_bytes, {list(sizes)}",
+        ),
+        (
+            not device.local_from_l1 or largest <= device.l1_bytes,
+            "local_sizes_bytes must not exceed l1_bytes, from which local memory is taken",
+        ),
+    ]
