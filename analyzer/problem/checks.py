@@ -1,0 +1,52 @@
+"""Checks that the parts of a problem agree with each other."""
+
+from collections.abc import Collection
+
+from ..errors import InputError
+from .expressions import names_in
+from .messages import suggestion
+from .model import GLOBAL_NAMES, LOCAL_NAMES, Formula, Memory, Problem
+from .names import constants_of
+from .space import baseline_rows, enumerate_settings, local_sizes_in
+
+
+def check_problem(problem: Problem, origin: str) -> None:
+    """Raises InputError for the first fault. `origin` starts the message."""
+    if not problem.global_size:
+        raise InputError(f"{origin}global: missing; give work-items per dimension, as in --global 1024,768")
+    if problem.local_size and len(problem.local_size) != len(problem.global_size):
+        counts = f"{len(problem.local_size)} where global has {len(problem.global_size)}"
+        raise InputError(f"{origin}local: the number of dimensions is {counts}")
+    if problem.check is not None and not callable(problem.check):
+        raise InputError("check: expected a function of the buffers")
+    _check_formulas(problem, origin)
+    if (rows := baseline_rows(problem)) is not None:
+        try:
+            enumerate_settings(problem, rows)
+            if not rows.keys().isdisjoint(LOCAL_NAMES):
+                local_sizes_in(problem, rows)
+        except InputError as error:
+            raise InputError(f"{origin}baseline: {error}") from None
+
+
+def _check_formulas(problem: Problem, origin: str) -> None:
+    known = [*problem.parameters, *constants_of(problem)]
+    for formula in problem.local_size or ():
+        _check_names(formula, known, f"{origin}local")
+    known += LOCAL_NAMES
+    for formula in problem.global_size:
+        _check_names(formula, known, f"{origin}global")
+    known += GLOBAL_NAMES
+    for formula in problem.restrictions:
+        _check_names(formula, known, f"{origin}restrictions")
+    for name, value in problem.args.items():
+        if isinstance(text := value.size if isinstance(value, Memory) else value, str):
+            _check_names(text, known, f"{origin}args.{name}")
+
+
+def _check_names(formula: Formula, known: Collection[str], where: str) -> None:
+    if unknown := names_in(formula, where).difference(known):
+        name = min(unknown)
+        if name in LOCAL_NAMES + GLOBAL_NAMES:
+            raise InputError(f"{where}: {formula!r} cannot depend on {name}")
+        raise InputError(f"{where}: {formula!r}: unknown name {name!r}{suggestion(name, known)}")

@@ -1,0 +1,205 @@
+"""Builds a Problem from a problem file, a corpus kernel's name, or OpenCL source."""
+
+import tomllib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from ..arrays import Array
+from ..errors import InputError
+from ..frontend.source import Program, Source, read_source
+from .checks import check_problem
+from .fields import Field
+from .messages import suggestion
+from .model import Formula, Problem, Setting
+
+Target = Problem | Path | str
+
+MAX_FILE_BYTES = 16 << 20
+_KEY_OF_KEYWORD = {"global_size": "global", "local_size": "local"}
+_NOT_IN_FILES = ("prepend", "reference", "check")
+
+
+class Overrides(TypedDict, total=False):
+    """The keys of a problem file. Tables are merged by name; restrictions and options are added."""
+
+    kernel: str | None
+    options: str | Sequence[str] | None
+    prepend: Sequence[Path | str] | None
+    global_size: Formula | Sequence[Formula] | None
+    local_size: Formula | Sequence[Formula] | None
+    pad: bool | None
+    restrictions: str | Sequence[str] | None
+    baseline: Mapping[str, Setting] | None
+    rtol: float | None
+    atol: float | None
+    defines: Mapping[str, int | float | str] | None
+    parameters: Mapping[str, Iterable[Setting]] | None
+    args: Mapping[str, Any] | None
+    reference: Mapping[str, Array] | None
+    check: Callable[[Mapping[str, Array]], bool] | None
+
+
+_FILE_KEYS = [
+    "source",
+    *(_KEY_OF_KEYWORD.get(k, k) for k in Overrides.__annotations__ if k not in _NOT_IN_FILES),
+]
+
+
+def load_problem(target: Target, **overrides: Unpack[Overrides]) -> Problem:
+    """The problem in a .toml or T1 .json file, of a corpus kernel, or of an OpenCL source file."""
+    if isinstance(target, Problem):
+        return _finish(target, "", overrides)
+    path = _locate(target)
+    if path.suffix.lower() not in (".toml", ".json"):
+        return make_problem(path, **overrides)
+    return _finish(_read_problem(path), f"{path}: ", overrides)
+
+
+def make_problem(source: Path | str | Sequence[Path | str], **fields: Unpack[Overrides]) -> Problem:
+    """A problem from OpenCL text or a file, or several to join. Arrays in `args` are buffers' contents."""
+    sources = tuple(_source(item) for item in Field(source, "source").items())
+    return _finish(Problem(Program(sources), ()), "", fields)
+
+
+def corpus() -> dict[str, Path]:
+    """The problem file of each corpus kernel."""
+    from importlib.util import find_spec
+
+    spec = find_spec("wgprune.corpus")
+    assert spec and spec.origin
+    return {path.stem: path for path in sorted(Path(spec.origin).parent.glob("*.toml"))}
+
+
+def _locate(target: Path | str) -> Path:
+    path = Path(target)
+    try:
+        if path.is_dir() and (path / "problem.toml").exists():
+            return path / "problem.toml"
+        if path.exists() and not path.is_dir():
+            return path
+    except OSError as error:
+        raise InputError(f"{target!s:.80}: {error.strerror}") from None
+    if str(target) in (kernels := corpus()):
+        return kernels[str(target)]
+    if path.is_dir():
+        raise InputError(f"{target}: a folder without a problem.toml; name a problem file or a source file")
+    if path.suffix or len(path.parts) > 1:
+        raise InputError(f"{target}: no such file")
+    raise InputError(f"{target}: no such file or corpus kernel{suggestion(str(target), kernels)}")
+
+
+def _source(field: Field) -> Source:
+    if isinstance(field.value, str) and ("\n" in field.value or "{" in field.value):
+        return Source("<source>", field.value)
+    path = field.path()
+    try:
+        return read_source(path)
+    except InputError as error:
+        raise field.fault(str(error)) from None
+
+
+def _read_problem(path: Path) -> Problem:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+        text = path.read_text("utf-8-sig", errors="replace")
+        if path.suffix.lower() == ".json":
+            from .t1 import translate_t1
+
+            table = translate_t1(text, path)
+        else:
+            table = tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid {path.suffix[1:].upper()}: {error}") from None
+    for key in table:
+        if key not in _FILE_KEYS:
+            raise InputError(f"{path}: unknown key {key!r}{suggestion(key, _FILE_KEYS)}")
+    fields = {key: Field(value, f"{path}: {key}", path.parent) for key, value in table.items()}
+    if not table.get("source"):
+        raise InputError(f"{path}: source: missing; name the OpenCL file, above the first [table]")
+    program = Program(tuple(map(_source, fields["source"].items())), folder=path.parent)
+    return _amend(Problem(program, ()), fields)
+
+
+def _finish(problem: Problem, origin: str, overrides: Overrides) -> Problem:
+    fields = {}
+    for keyword, value in overrides.items():
+        if keyword not in (known := Overrides.__annotations__):
+            raise InputError(f"unknown keyword {keyword!r}{suggestion(keyword, known)}")
+        if value is not None:
+            key = _KEY_OF_KEYWORD.get(keyword, keyword)
+            fields[key] = Field(value, key)
+    problem = _amend(problem, fields) if fields else problem
+    check_problem(problem, origin)
+    return problem
+
+
+def _amend(problem: Problem, fields: Mapping[str, Field]) -> Problem:
+    def table(key: str, read: Callable[[Field], Any], entries: Any = Field.entries) -> dict[str, Any]:
+        return {name: read(entry) for name, entry in entries(fields[key])} if key in fields else {}
+
+    def one(key: str, read: Callable[[Field], Any], default: Any) -> Any:
+        return read(fields[key]) if key in fields else default
+
+    def several(key: str, read: Callable[[Field], Any]) -> tuple[Any, ...]:
+        return tuple(map(read, fields[key].items())) if key in fields else ()
+
+    defines = table("defines", Field.macro_value, Field.macros)
+    parameters = table("parameters", Field.settings, Field.macros)
+    if both := defines.keys() & parameters.keys():
+        raise fields["parameters"].fault(f"{min(both)} is also a define; keep one of the two")
+    program = replace(
+        problem.program,
+        sources=several("prepend", _source) + problem.program.sources,
+        options=problem.program.options + one("options", lambda f: _options(f, problem.program), ()),
+        defines=_without(problem.program.defines, parameters) | defines,
+    )
+    return Problem(
+        program=program,
+        global_size=one("global", Field.sizes, problem.global_size),
+        kernel=one("kernel", Field.text, problem.kernel),
+        local_size=one("local", Field.sizes, problem.local_size),
+        pad=one("pad", Field.flag, problem.pad),
+        parameters=_without(problem.parameters, defines) | parameters,
+        restrictions=problem.restrictions + several("restrictions", Field.text),
+        args={**problem.args, **table("args", Field.argument)},
+        baseline=table("baseline", Field.setting) or _inherited_baseline(problem, fields, defines),
+        rtol=one("rtol", Field.tolerance, problem.rtol),
+        atol=one("atol", Field.tolerance, problem.atol),
+        reference=table("reference", Field.array) or problem.reference,
+        check=one("check", lambda field: field.value, problem.check),
+    )
+
+
+def _without(table: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name, value in table.items() if name not in names}
+
+
+def _inherited_baseline(
+    problem: Problem, fields: Mapping[str, Field], defines: Mapping[str, Any]
+) -> Mapping[str, Setting] | None:
+    """The file's baseline, fitted to overrides that move a macro between defines and parameters."""
+    if not problem.baseline:
+        return None
+    tuned = fields["parameters"].value if "parameters" in fields else ()
+    former = {n: Field(v, "defines").setting() for n, v in problem.program.defines.items() if n in tuned}
+    baseline = _without(problem.baseline, defines) | former
+    # A new `local` leaves no place for the size that the file's baseline names.
+    return None if "local" in fields and "local_x" in baseline else baseline or None
+
+
+def _options(field: Field, program: Program) -> tuple[str, ...]:
+    """The words, with -I paths made absolute where they start from another folder than the program's."""
+    if field.folder == program.folder:
+        return field.words()
+    words, result = iter(field.words()), []
+    for word in words:
+        is_include = word.startswith("-I")
+        result += (
+            ["-I", str((field.folder / (word[2:] or next(words, ""))).absolute())] if is_include else [word]
+        )
+    return tuple(result)

@@ -1,0 +1,64 @@
+"""What the names in a problem's expressions stand for, and what to call a candidate."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..arrays import Array
+from .model import GLOBAL_NAMES, LOCAL_NAMES, Candidates, Problem
+
+
+def parse_number(text: str) -> int | float | str:
+    """The number that `text` spells, or else the text."""
+    try:
+        return int(text, 0)
+    except ValueError:
+        pass
+    try:
+        return float(text) if any(map(str.isdigit, text)) and not text.strip("+- ").isdigit() else text
+    except ValueError:
+        return text
+
+
+def constants_of(problem: Problem) -> dict[str, Any]:
+    """The names with one value in all candidates: numeric arguments, macros set by -D, and defines."""
+    numbers = {name: value for name, value in problem.args.items() if isinstance(value, int | float)}
+    macros = {**dict(_option_macros(problem.program.options)), **problem.program.defines}
+    return numbers | {name: parse_number(v) if isinstance(v, str) else v for name, v in macros.items()}
+
+
+def _option_macros(options: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    words = iter(options)
+    for word in words:
+        if word.startswith("-D"):
+            name, equals, value = (word[2:] or next(words, "")).partition("=")
+            yield name, value if equals else "1"
+
+
+def size_columns(names: tuple[str, ...], sizes: Array) -> dict[str, Array]:
+    return dict(zip(names, sizes.T, strict=True))
+
+
+def columns_of(candidates: Candidates) -> dict[str, Array]:
+    """Each parameter, `local_x`... and `global_x`..."""
+    local = size_columns(LOCAL_NAMES, candidates.local_size)
+    return {**candidates.settings, **local, **size_columns(GLOBAL_NAMES, candidates.global_size)}
+
+
+def names_of(problem: Problem, candidates: Candidates) -> dict[str, Any]:
+    """Everything that an expression may read, for `evaluate`."""
+    return constants_of(problem) | columns_of(candidates)
+
+
+def shape_text(problem: Problem, size: Array) -> str:
+    """Such as '32x8': one size in the dimensions of the launch."""
+    return "x".join(map(str, size[: len(problem.global_size)]))
+
+
+def settings_text(settings: Mapping[str, Array], row: int) -> str:
+    return " ".join(f"{name}={column[row]}" for name, column in settings.items())
+
+
+def label(problem: Problem, candidates: Candidates, row: int) -> str:
+    """Such as '32x8 TILE=2'."""
+    shape = shape_text(problem, candidates.local_size[row])
+    return f"{shape} {settings_text(candidates.settings, row)}".rstrip()

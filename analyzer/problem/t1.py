@@ -1,0 +1,151 @@
+"""Translates a problem in the T1 format, as Kernel Tuner and KTT read it, into the keys of a problem file."""
+
+import ast
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .expressions import evaluate, holds, parse
+from .fields import MAX_VALUES, Field
+from .model import Formula
+from .space import as_column
+
+_AXES = "XYZ"
+_NUMPY_TYPES = {
+    "half": "float16",
+    "float": "float32",
+    "double": "float64",
+    "bool": "uint8",
+    "custom": "uint8",
+}
+
+
+def translate_t1(text: str, path: Path) -> dict[str, Any]:
+    document = Field(json.loads(text), str(path), path.parent)
+    space, kernel = _get(document, "ConfigurationSpace"), _get(document, "KernelSpecification")
+    if (language := _get(kernel, "Language")).text().lower() != "opencl":
+        raise language.expected("OpenCL")
+    tuned = {_get(entry, "Name").text(): entry for entry in _get(space, "TuningParameters").items()}
+    parameters = {name: _parameter_values(_get(entry, "Values")) for name, entry in tuned.items()}
+    defaults = {name: entry.value["Default"] for name, entry in tuned.items() if "Default" in entry.value}
+    arguments = _get(kernel, "Arguments", []).items()
+    return {
+        "source": _source_name(_get(kernel, "KernelFile")),
+        "kernel": _get(kernel, "KernelName").text(),
+        "options": _get(kernel, "CompilerOptions", []).value,
+        "parameters": parameters,
+        "restrictions": [_get(entry, "Expression").text() for entry in _get(space, "Conditions", []).items()],
+        "baseline": defaults if len(defaults) == len(parameters) else {},
+        "args": {_get(entry, "Name").text(): _argument(entry, kernel, parameters) for entry in arguments},
+        **_launch(kernel, parameters),
+    }
+
+
+def _get(table: Field, key: str, default: Any = None) -> Field:
+    if not isinstance(table.value, Mapping):
+        raise table.expected("an object")
+    if (value := table.value.get(key, default)) is None:
+        raise table.fault(f"{key}: missing")
+    return table.child(f"{table.where}: {key}", value)
+
+
+def _source_name(file: Field) -> str:
+    """Published T1 files name their kernel from their own folder or from the one above."""
+    above = Path("..") / file.text()
+    return str(above) if not file.path().exists() and (file.folder / above).exists() else file.text()
+
+
+def _parameter_values(values: Field) -> list[Any]:
+    return (
+        values.value if isinstance(values.value, list) else _list(parse(values.text(), values.where), values)
+    )
+
+
+def _list(node: ast.expr, field: Field) -> list[Any]:
+    """Interprets the Python that T1 files hold: lists, ranges, their sums and simple comprehensions."""
+
+    def scalars(nodes: list[ast.expr]) -> list[Any]:
+        return [evaluate(ast.unparse(item), {}, field.where) for item in nodes]
+
+    match node:
+        case ast.List(items) | ast.Tuple(items):
+            return scalars(items)
+        case ast.BinOp(left, ast.Add(), right):
+            return _list(left, field) + _list(right, field)
+        case ast.Call(ast.Name("list"), [inner], []):
+            return _list(inner, field)
+        case ast.Call(ast.Name("range"), bounds, []):
+            try:
+                return list(range(*scalars(bounds))[: MAX_VALUES + 1])
+            except (TypeError, ValueError) as error:
+                raise field.fault(str(error)) from None
+        case ast.ListComp(element, [ast.comprehension(ast.Name(name), source, tests)]):
+            column = as_column(field.child(field.where, _list(source, field)).settings())
+            for test in tests:
+                passed = holds(ast.unparse(test), {name: column}, field.where)
+                column = column[np.broadcast_to(passed, len(column))]
+            values = evaluate(ast.unparse(element), {name: column}, field.where)
+            return list(np.broadcast_to(values, len(column)).tolist())
+    raise field.expected("a list, a range or a comprehension over one")
+
+
+def _launch(kernel: Field, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    local = [_formula(_get(_get(kernel, "LocalSize"), axis, 1), kernel, parameters) for axis in _AXES]
+    if "ProblemSize" in kernel.value:
+        # Kernel Tuner's rule, which ignores GlobalSize: whole groups that cover the problem.
+        extents = [*_get(kernel, "ProblemSize").sizes(), 1, 1]
+        sizes: list[Formula] = []
+        for axis, extent, width in zip(_AXES, extents, local, strict=False):
+            divisors = [f"({item.formula()})" for item in _get(kernel, f"GridDiv{axis}", []).items()]
+            groups = f"ceil_div({extent}, {' * '.join(divisors) or width})"
+            sizes.append(1 if extent == width == 1 else f"{groups} * ({width})")
+    else:
+        sizes = [_formula(_get(_get(kernel, "GlobalSize"), axis, 1), kernel, parameters) for axis in _AXES]
+        if _get(kernel, "GlobalSizeType", "OpenCL").value != "OpenCL":
+            sizes = [
+                w if groups == 1 else f"({groups}) * ({w})" for groups, w in zip(sizes, local, strict=True)
+            ]
+    while len(sizes) > 1 and sizes[-1] == local[-1] == 1:
+        del sizes[-1], local[-1]
+    return {"global": sizes, "local": local}
+
+
+def _formula(field: Field, kernel: Field, parameters: Mapping[str, Any]) -> Formula:
+    """With `ProblemSize[i]`, and `min` or `max` of a parameter's values, written out."""
+
+    def extent(match: re.Match[str]) -> str:
+        sizes = _get(kernel, "ProblemSize").sizes()
+        if int(match[1]) >= len(sizes):
+            raise field.fault(f"there is no {match[0]}")
+        return f"({sizes[int(match[1])]})"
+
+    def extreme(match: re.Match[str]) -> str:
+        values = [value for value in parameters.get(match[2], ()) if isinstance(value, int)]
+        return str({"min": min, "max": max}[match[1]](values)) if values else match[0]
+
+    if not isinstance(formula := field.formula(), str):
+        return formula
+    return re.sub(r"\b(min|max)\(\s*(\w+)\s*\)", extreme, re.sub(r"ProblemSize\[(\d)\]", extent, formula))
+
+
+def _argument(entry: Field, kernel: Field, parameters: Mapping[str, Any]) -> Any:
+    if _get(entry, "MemoryType").value == "Scalar":
+        return _get(entry, "FillValue").value
+    type_name = _get(entry, "Type").text()
+    lanes: Formula = 1
+    if vector := re.fullmatch(r"(half|float|double)(\d+)", type_name):
+        type_name, lanes = vector[1], int(vector[2])
+    elif type_name == "custom":
+        lanes = _get(entry, "TypeSize").sizes()[0]
+    if _get(entry, "FillType", "Random").value == "BinaryRaw":
+        file = _get(entry, "DataSource")
+        try:
+            return np.fromfile(file.path(), _NUMPY_TYPES.get(type_name, type_name))
+        except (OSError, TypeError) as error:
+            raise file.fault(str(error)) from None
+    size = _formula(_get(entry, "Size"), kernel, parameters)
+    return {"size": size if lanes == 1 else f"({size}) * {lanes}"}

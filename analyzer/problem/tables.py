@@ -1,0 +1,208 @@
+"""Reads tables of candidates, with or without their times, from CSV."""
+
+import csv
+import gzip
+import math
+import re
+import warnings
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import InputError
+from .fields import Field
+from .model import GLOBAL_NAMES, LOCAL_NAMES, Problem
+from .space import MAX_CANDIDATES, as_column, count_rows
+
+Reader = Callable[[str], Any]
+Fields = list[tuple[str, Reader]]
+
+MAX_CHARACTERS = 1 << 29
+_TITLE_LINES = 50
+_DELIMITERS = ",;\t|"
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0{1,2})?")
+_DECIMAL_COMMA = re.compile(r"\d,\d+\W*?(?:[;\t|eE]|$)")
+_RESULT_COLUMNS = {*GLOBAL_NAMES, "predicted_ms", "low_ms", "high_ms", "bottleneck", "occupancy", "registers"}
+_RESULT_COLUMNS |= {"local_bytes", "kept", "reason", "safety", "best", "checked", "detail", ""}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    columns: Mapping[str, Array]
+    """Parameters and `local_x`..., as `rows` for `enumerate_settings`."""
+    time_ms: Array | None = None
+    """NaN where a row has no time."""
+    status: Array | None = None
+    """In lower case."""
+
+    def __len__(self) -> int:
+        return count_rows(self.columns)
+
+
+def read_table(path: Path | str, problem: Problem) -> Table:
+    """A .csv or .csv.gz file with a column for each parameter, or `local_x`..."""
+    lines = _read_lines(Path(path))
+    readers: dict[str, Reader] = dict.fromkeys(LOCAL_NAMES, _integer)
+    for name, values in problem.parameters.items():
+        readers[name] = _text if any(isinstance(value, str) for value in values) else _integer
+    start, delimiter, header = _find_header(path, lines, [*readers])
+    lines = lines[start:]
+    decimal_comma = delimiter != "," and any(map(_DECIMAL_COMMA.search, lines))
+    readers |= {"time_ms": _comma_time if decimal_comma else _time, "status": _status}
+    _check_header(path, problem, header, readers)
+    fields = [(name, readers.get(name, _ignored)) for name in header]
+    records = _read_clean(lines, delimiter, fields)
+    if records is None:
+        records = np.fromiter(_read_cells(path, lines, start, delimiter, fields), _record_type(fields))
+    if not len(records):
+        raise InputError(f"{path}: no rows below the header")
+    columns = {
+        name: records[field].astype(str if records.dtype[field].hasobject else records.dtype[field])
+        for name, field in zip(header, records.dtype.names or (), strict=True)
+        if name in readers
+    }
+    time_ms, status = columns.pop("time_ms", None), columns.pop("status", None)
+    return Table(columns, time_ms, status)
+
+
+def as_rows(candidates: Path | str | Table | Mapping[str, Any], problem: Problem) -> Mapping[str, Array]:
+    """The columns of a table, given as a file or by name."""
+    if isinstance(candidates, Path | str):
+        return read_table(candidates, problem).columns
+    if isinstance(candidates, Table):
+        return candidates.columns
+    columns = {
+        name: as_column([cell.setting() for cell in column.items()])
+        for name, column in Field(candidates, "candidates").entries()
+    }
+    if len({len(column) for column in columns.values()}) != 1 or not count_rows(columns):
+        raise InputError("candidates: expected columns of one length, with at least one row")
+    return columns
+
+
+def _read_lines(path: Path) -> list[str]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+            text: str = file.read(MAX_CHARACTERS + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"{path}: larger than the limit of {MAX_CHARACTERS >> 20} MB")
+    if "\0" in text:
+        raise InputError(f"{path}: not UTF-8 text; save it as CSV in UTF-8")
+    lines = text.split("\n")
+    if len(lines) > MAX_CANDIDATES + _TITLE_LINES:
+        raise InputError(f"{path}: more rows than the limit of {MAX_CANDIDATES:,}")
+    return lines
+
+
+def _find_header(path: Path | str, lines: list[str], wanted: list[str]) -> tuple[int, str, list[str]]:
+    """The header's line number, the delimiter, and the column names as the problem spells them."""
+    known = [*wanted, "time_ms", "status"]
+    spelling = {name.lower(): name for name in known} | {name: name for name in known}
+
+    def names(line: str, delimiter: str) -> list[str]:
+        cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
+        words = [re.sub(r"\W+", " ", cell).strip().replace(" ", "_") for cell in cells]
+        return [spelling.get(word) or spelling.get(word.lower(), word) for word in words]
+
+    options = [(n, d, names(line, d)) for n, line in enumerate(lines[:_TITLE_LINES], 1) for d in _DELIMITERS]
+    number, delimiter, header = max(options, key=lambda option: len(set(known) & set(option[2])))
+    if set(wanted).isdisjoint(header):
+        raise InputError(f"{path}: no header row; expected columns among {', '.join(wanted)}")
+    if twice := [name for name in known if header.count(name) > 1]:
+        raise InputError(f"{path}:{number}: the column {twice[0]} appears twice")
+    return number, delimiter, header
+
+
+def _check_header(path: Path | str, problem: Problem, header: list[str], known: Mapping[str, Reader]) -> None:
+    if missing := [n for n, values in problem.parameters.items() if len(values) > 1 and n not in header]:
+        raise InputError(f"{path}: no column for the parameter {', '.join(missing)}")
+    if unknown := [name for name in header if name not in known and name.lower() not in _RESULT_COLUMNS]:
+        warnings.warn(f"{path}: ignoring columns that are not parameters: {', '.join(unknown)}", stacklevel=3)
+
+
+def _record_type(fields: Fields) -> np.dtype[Any]:
+    types = {_integer: "i8", _time: "f8", _comma_time: "f8"}
+    return np.dtype([("", types.get(read, "O")) for _, read in fields])
+
+
+def _read_clean(lines: list[str], delimiter: str, fields: Fields) -> Array | None:
+    """The records at numpy's speed, or None if any line needs a closer look."""
+    converters: Any = {place: read for place, (_, read) in enumerate(fields) if read is not _integer}
+    try:
+        with warnings.catch_warnings(action="error"):
+            return np.loadtxt(
+                lines, _record_type(fields), None, delimiter, converters, quotechar='"', ndmin=1
+            )
+    except (ValueError, Warning):
+        return None
+
+
+def _read_cells(
+    path: Path | str, lines: list[str], start: int, delimiter: str, fields: Fields
+) -> Iterator[tuple[Any, ...]]:
+    rows, name = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), ""
+    try:
+        for row in rows:
+            if not "".join(row).strip() or row[0].startswith("#"):
+                continue
+            if "".join(row[len(fields) :]).strip():
+                raise ValueError(f"{len(row)} cells where the header has {len(fields)}")
+            record = []
+            for (name, read), cell in zip(fields, chain(row, repeat("")), strict=False):  # noqa: B007
+                record.append(read(cell))
+            name = ""
+            yield tuple(record)
+    except (ValueError, csv.Error) as error:
+        raise InputError(f"{path}:{start + rows.line_num}: {name and name + ': '}{error}") from None
+
+
+@lru_cache(maxsize=4096)
+def _integer(cell: str) -> int:
+    if not (match := _WHOLE_NUMBER.fullmatch(cell.strip())):
+        raise ValueError(f"expected a whole number in plain digits, found {cell!r:.40}")
+    return int(match[1])
+
+
+@lru_cache(maxsize=4096)
+def _text(cell: str) -> str:
+    if not (text := cell.strip()) or not text.isprintable():
+        raise ValueError(f"expected a value, found {cell!r:.40}")
+    # Undoes the apostrophe that keeps a spreadsheet from reading our own output as a formula.
+    return re.sub(r"^'(?=[=+@-])", "", text)
+
+
+@lru_cache(maxsize=4096)
+def _status(cell: str) -> str:
+    return cell.strip().lower()
+
+
+def _ignored(cell: str) -> None:
+    return None
+
+
+def _time(cell: str) -> float:
+    """An empty cell or a word, such as `failed`, is a row without a time."""
+    try:
+        if 0 < (time_ms := float(cell)) < math.inf:
+            return time_ms
+    except ValueError:
+        pass
+    if any(map(str.isdigit, cell)):
+        raise ValueError(f"expected a plain number above 0, such as 1234.5, found {cell!r:.40}")
+    return math.nan
+
+
+def _comma_time(cell: str) -> float:
+    if "." in cell:
+        raise ValueError(f"found {cell!r:.40} in a table with decimal commas; use one mark and no grouping")
+    return _time(cell.replace(",", "."))
