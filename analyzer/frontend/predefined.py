@@ -1,0 +1,126 @@
+"""The macros and include folders that are in force before the first line."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from ..errors import Position, SourceError
+from .expansion import BUILT_INS
+from .macros import Macro, define_option
+from .source import Program
+
+_CONSTANTS = """
+    true=1 false=0 NULL=((void*)0) __STDC__=1 __STDC_VERSION__=199901L __ENDIAN_LITTLE__=1 __IMAGE_SUPPORT__=1
+    CL_VERSION_1_0=100 CL_VERSION_1_1=110 CL_VERSION_1_2=120 CL_VERSION_2_0=200 CL_VERSION_3_0=300
+    __kernel_exec(X,typen)=__kernel kernel_exec(X,typen)=__kernel ATOMIC_VAR_INIT(x)=(x) ATOMIC_FLAG_INIT=0
+    CHAR_BIT=8 CHAR_MAX=127 CHAR_MIN=(-128) SCHAR_MAX=127 SCHAR_MIN=(-128) UCHAR_MAX=255
+    SHRT_MAX=32767 SHRT_MIN=(-32768) USHRT_MAX=65535
+    INT_MAX=2147483647 INT_MIN=(-2147483647-1) UINT_MAX=0xffffffff
+    LONG_MAX=0x7fffffffffffffffL LONG_MIN=(-0x7fffffffffffffffL-1) ULONG_MAX=0xffffffffffffffffUL
+    MAXFLOAT=0x1.fffffep127f INFINITY=(1.0f/0.0f) HUGE_VALF=(1.0f/0.0f) HUGE_VAL=(1.0/0.0) NAN=(0.0f/0.0f)
+    FP_ILOGB0=(-2147483647-1) FP_ILOGBNAN=2147483647
+    HALF_DIG=3 HALF_MANT_DIG=11 HALF_MAX_10_EXP=4 HALF_MAX_EXP=16 HALF_MIN_10_EXP=(-4) HALF_MIN_EXP=(-13)
+    HALF_RADIX=2 HALF_MAX=65504.0h HALF_MIN=6.103515625e-5h HALF_EPSILON=9.765625e-4h
+    FLT_DIG=6 FLT_MANT_DIG=24 FLT_MAX_10_EXP=38 FLT_MAX_EXP=128 FLT_MIN_10_EXP=(-37) FLT_MIN_EXP=(-125)
+    FLT_RADIX=2 FLT_MAX=0x1.fffffep127f FLT_MIN=0x1.0p-126f FLT_EPSILON=0x1.0p-23f
+    DBL_DIG=15 DBL_MANT_DIG=53 DBL_MAX_10_EXP=308 DBL_MAX_EXP=1024 DBL_MIN_10_EXP=(-307) DBL_MIN_EXP=(-1021)
+    DBL_RADIX=2 DBL_MAX=0x1.fffffffffffffp1023 DBL_MIN=0x1.0p-1022 DBL_EPSILON=0x1.0p-52
+    CLK_LOCAL_MEM_FENCE=1 CLK_GLOBAL_MEM_FENCE=2 CLK_IMAGE_MEM_FENCE=4
+    CLK_NORMALIZED_COORDS_FALSE=0 CLK_NORMALIZED_COORDS_TRUE=1 CLK_FILTER_NEAREST=0x10 CLK_FILTER_LINEAR=0x20
+    CLK_ADDRESS_NONE=0 CLK_ADDRESS_CLAMP_TO_EDGE=2 CLK_ADDRESS_CLAMP=4 CLK_ADDRESS_REPEAT=6
+    CLK_ADDRESS_MIRRORED_REPEAT=8
+    memory_order_relaxed=0 memory_order_acquire=2 memory_order_release=3 memory_order_acq_rel=4
+    memory_order_seq_cst=5 memory_scope_work_item=0 memory_scope_work_group=1 memory_scope_device=2
+    memory_scope_all_svm_devices=3 memory_scope_all_devices=3 memory_scope_sub_group=4
+"""
+_EXTENSIONS = """fp64 byte_addressable_store 3d_image_writes int64_base_atomics int64_extended_atomics
+    global_int32_base_atomics global_int32_extended_atomics
+    local_int32_base_atomics local_int32_extended_atomics"""
+_CHANNEL_ORDERS = """R A RG RA RGB RGBA BGRA ARGB INTENSITY LUMINANCE Rx RGx RGBx DEPTH DEPTH_STENCIL
+    sRGB sRGBx sRGBA sBGRA ABGR"""
+_CHANNEL_TYPES = """SNORM_INT8 SNORM_INT16 UNORM_INT8 UNORM_INT16 UNORM_SHORT_565 UNORM_SHORT_555
+    UNORM_INT_101010 SIGNED_INT8 SIGNED_INT16 SIGNED_INT32 UNSIGNED_INT8 UNSIGNED_INT16 UNSIGNED_INT32
+    HALF_FLOAT FLOAT UNORM_INT24"""
+_MATHEMATICAL = {
+    "E": math.e,
+    "LOG2E": math.log2(math.e),
+    "LOG10E": math.log10(math.e),
+    "LN2": math.log(2),
+    "LN10": math.log(10),
+    "PI": math.pi,
+    "PI_2": math.pi / 2,
+    "PI_4": math.pi / 4,
+    "1_PI": 1 / math.pi,
+    "2_PI": 2 / math.pi,
+    "2_SQRTPI": 2 / math.sqrt(math.pi),
+    "SQRT2": math.sqrt(2),
+    "SQRT1_2": math.sqrt(0.5),
+}
+
+
+def initial_macros(program: Program, device_macros: Sequence[str]) -> dict[str, Macro]:
+    """Later ones win: the language's, the device's, those of the options, the program's defines."""
+    macros = dict(_language_macros())
+    definitions = [
+        *(("-D", text) for text in (*_option_macros(program.options), *device_macros)),
+        *_flags(program.options),
+        *(("-D", f"{name}={macro_text(value)}") for name, value in program.defines.items()),
+    ]
+    for flag, operand in definitions:
+        if flag == "-D":
+            macro = _from_text(operand)
+            macros[macro.name] = macro
+        elif flag == "-U":
+            macros.pop(operand, None)
+    return macros
+
+
+def include_folders(program: Program) -> list[Path]:
+    return [program.folder / path.strip('"') for flag, path in _flags(program.options) if flag == "-I"]
+
+
+def macro_text(value: object) -> str:
+    return str(int(value) if isinstance(value, bool) else value)
+
+
+def _flags(options: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each `-D`, `-U` and `-I` with its operand, attached or not."""
+    words = iter(options)
+    for word in words:
+        if word[:2] in ("-D", "-U", "-I"):
+            operand = word[2:].strip() or next(words, "")
+            if not operand:
+                raise SourceError(f"{word} needs an operand", Position("<options>", 1, 1), word)
+            yield word[:2], operand
+
+
+def _option_macros(options: Sequence[str]) -> list[str]:
+    version = 120
+    for word in options:
+        if match := re.fullmatch(r"-cl-std=CL(\d)\.(\d)", word, re.IGNORECASE):
+            version = 100 * int(match[1]) + 10 * int(match[2])
+    relaxed = ["__FAST_RELAXED_MATH__"] if "-cl-fast-relaxed-math" in options else []
+    return [f"__OPENCL_C_VERSION__={version}", f"__OPENCL_VERSION__={max(version, 120)}", *relaxed]
+
+
+def _from_text(definition: str) -> Macro:
+    name, equals, value = definition.partition("=")
+    return define_option(name, value if equals else "1")
+
+
+@cache
+def _language_macros() -> dict[str, Macro]:
+    definitions = [
+        *_CONSTANTS.split(),
+        *(f"cl_khr_{name}" for name in _EXTENSIONS.split()),
+        *(f"CLK_{name}={code}" for code, name in enumerate(_CHANNEL_ORDERS.split(), 0x10B0)),
+        *(f"CLK_{name}={code}" for code, name in enumerate(_CHANNEL_TYPES.split(), 0x10D0)),
+        *(
+            f"M_{name}{ending}={value}{suffix}"
+            for name, value in _MATHEMATICAL.items()
+            for ending, suffix in (("", ""), ("_F", "f"), ("_H", "h"))
+        ),
+    ]
+    return BUILT_INS | {macro.name: macro for macro in map(_from_text, definitions)}

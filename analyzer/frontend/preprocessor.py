@@ -1,0 +1,297 @@
+"""Directives, followed once for each distinct outcome of the `#if` tests."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from os.path import realpath
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import InputError, SourceError
+from . import conditions
+from .expansion import Expander, NeedsValue, UnclosedCall, concrete, too_many_tokens
+from .files import ALTERNATIVES, OPENERS, Unit, find_include, read_source
+from .limits import MAX_EXPANDED_TOKENS, MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_VARIANTS, LimitError
+from .macros import Kind, Macro, define, define_option, macro_name
+from .memo import Lookups, Memo
+from .predefined import include_folders, initial_macros, macro_text
+from .source import Program
+from .tokens import Item, Mark, Origin, Token, spell
+
+_IGNORED = frozenset({"endif", "warning", "ident", "sccs"})
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Expanded text, shared by the variants in which it expands alike."""
+
+    tokens: Sequence[Token]
+    work: int
+    counter: Macro | None
+
+
+class _Place(NamedTuple):
+    """Where reading goes on once an included file ends."""
+
+    unit: Unit
+    following: int
+    renumbered: Origin | None
+
+
+@dataclass(eq=False)
+class Stream:
+    """The preprocessor's state and output for some of the rows."""
+
+    rows: Array
+    macros: dict[str, Macro]
+    files: dict[str, str]
+    unit: Unit
+    index: int = 0
+    renumbered: Origin | None = None
+    """The current file as `#line` has it."""
+    seeking: bool = False
+    """No branch of the innermost `#if` has been taken yet."""
+    includers: tuple[_Place, ...] = ()
+    includes: int = 0
+    once: frozenset[str] = frozenset()
+    unclosed: tuple[Item, ...] = ()
+    """Text that ends inside a macro's arguments."""
+    outcomes: dict["_Test", int] = field(default_factory=dict)
+    work: int = 0
+    runs: list[Run] = field(default_factory=list)
+    error: SourceError | None = None
+
+    def fork(self, rows: Array) -> "Stream":
+        macros, files, outcomes = dict(self.macros), dict(self.files), dict(self.outcomes)
+        return replace(self, rows=rows, macros=macros, files=files, outcomes=outcomes, runs=list(self.runs))
+
+
+@dataclass(frozen=True, eq=False)
+class _Test:
+    outcomes: Array
+
+
+class _Undecided(Exception):
+    """The rows of a stream differ in the outcome of `test`."""
+
+    def __init__(self, test: _Test) -> None:
+        self.test = test
+
+
+class Preprocessor:
+    def __init__(self, program: Program, settings: Mapping[str, Array], device_macros: Sequence[str]) -> None:
+        self._settings = settings
+        self._macros = initial_macros(program, device_macros) | {
+            name: Macro(name, kind=Kind.SYMBOL if column.dtype.kind in "iub" else Kind.TEXT)
+            for name, column in settings.items()
+        }
+        self._folders = (*include_folders(program), program.folder)
+        self._main = Unit(program.sources)
+        self._runs: Memo[Macro, Run] = Memo()
+        self._tests: Memo[Macro, _Test] = Memo()
+        self._tests_by_spelling: dict[tuple[tuple[str, Mark | None], ...], _Test] = {}
+        self._lex = cache(Item.tokens)
+        self._define = cache(lambda item: define(self._lex(item), item.head))
+        self._define_value = cache(define_option)
+        self._find = cache(self._search)
+        self._load = cache(lambda path: Unit([read_source(path)]))
+        self._renumber = cache(lambda origin, name, shift: replace(origin, name=name, line_shift=shift))
+
+    def streams(self, rows: Array) -> Iterator[Stream]:
+        """Finished streams, whose rows partition `rows`."""
+        waiting = [Stream(rows, dict(self._macros), dict(self._main.files), self._main)]
+        self._spare_variants = MAX_VARIANTS - 1
+        while waiting:
+            stream = waiting.pop()
+            try:
+                self._read(stream)
+            except _Undecided as split:
+                for outcome, fork in self._split(stream, split.test.outcomes):
+                    fork.outcomes[split.test] = outcome
+                    waiting.append(fork)
+            except NeedsValue as split:
+                for value, fork in self._split(stream, self._settings[split.name]):
+                    self._choose(fork, split.name, value)
+                    waiting.append(fork)
+            except LimitError:
+                raise
+            except SourceError as error:
+                stream.error = error
+                yield stream
+            else:
+                yield stream
+
+    def _choose(self, stream: Stream, name: str, value: object) -> None:
+        try:
+            stream.macros[name] = self._define_value(name, macro_text(value))
+        except SourceError as error:
+            stream.error = error
+
+    def _split(self, stream: Stream, column: Array) -> list[tuple[int, Stream]]:
+        values = column[stream.rows]
+        distinct = np.flatnonzero(np.bincount(values)) if values.dtype == np.int8 else np.unique(values)
+        self._spare_variants -= len(distinct) - 1
+        if self._spare_variants < 0:
+            cause = f"the tuning macros give more than {MAX_VARIANTS} different programs; tune fewer at once"
+            raise stream.unit.items[stream.index].head.error(cause, LimitError)
+        return [(value, stream.fork(stream.rows[values == value])) for value in distinct.tolist()[::-1]]
+
+    def _read(self, stream: Stream) -> None:
+        """Read to the end. An item that splits the rows changes nothing, so each part can read it again."""
+        while stream.error is None:
+            if stream.index < len(stream.unit.items):
+                item = stream.unit.items[stream.index]
+                if stream.renumbered and stream.renumbered.lines is item.origin.lines:
+                    item = item._replace(origin=stream.renumbered)
+                self._step(stream, item)
+            elif stream.unclosed:
+                self._expand(stream, stream.unclosed, Expander.expand)
+                stream.unclosed = ()
+            elif stream.includers:
+                stream.unit, stream.index, stream.renumbered = stream.includers[-1]
+                stream.includers = stream.includers[:-1]
+            else:
+                break
+
+    def _step(self, stream: Stream, item: Item) -> None:
+        directive = item.directive
+        if directive is None:
+            self._text(stream, item)
+        elif directive in OPENERS or directive in ALTERNATIVES:
+            return self._branch(stream, item)
+        elif directive in _IGNORED:
+            stream.seeking = False
+        elif directive == "include":
+            return self._include(stream, item)
+        elif directive == "define":
+            macro = self._define(item)
+            stream.macros[macro.name] = macro
+        elif directive == "undef":
+            stream.macros.pop(macro_name(self._lex(item), item.head), None)
+        elif directive == "pragma":
+            self._pragma(stream, item)
+        elif directive in ("line", ""):
+            self._line(stream, item)
+        elif directive == "error":
+            raise item.head.error(f"#error {spell(self._lex(item))}".strip())
+        else:
+            raise item.head.error(f"unknown directive #{directive}")
+        stream.index += 1
+
+    def _text(self, stream: Stream, item: Item) -> None:
+        items = (*stream.unclosed, item)
+        try:
+            self._expand(stream, items, Expander.expand)
+            stream.unclosed = ()
+        except UnclosedCall:
+            self._spend(stream, sum(len(self._lex(part)) for part in items), item)
+            stream.unclosed = items
+
+    def _expand(
+        self, stream: Stream, items: tuple[Item, ...], method: Callable[[Expander, list[Token]], list[Token]]
+    ) -> None:
+        def compute(macros: Lookups[Macro]) -> Run:
+            expander = Expander(macros)
+            tokens = method(expander, [token for item in items for token in self._lex(item)])
+            return Run(tokens, expander.work, expander.counter)
+
+        run = self._runs.get(items, stream.macros, compute)
+        self._spend(stream, run.work, items[0])
+        if run.counter:
+            stream.macros[run.counter.name] = run.counter
+        if run.tokens:
+            stream.runs.append(run)
+
+    def _spend(self, stream: Stream, tokens: int, item: Item) -> None:
+        stream.work += tokens
+        if stream.work > MAX_EXPANDED_TOKENS:
+            raise too_many_tokens(item.head)
+
+    def _branch(self, stream: Stream, item: Item) -> None:
+        open_to_it = stream.seeking or item.directive in OPENERS
+        if open_to_it and self._holds(stream, item):
+            stream.index, stream.seeking = stream.index + 1, False
+        else:
+            stream.index, stream.seeking = stream.unit.next_branch[stream.index], open_to_it
+
+    def _holds(self, stream: Stream, item: Item) -> bool:
+        if item.directive == "else":
+            return True
+        if item.directive not in ("if", "elif"):
+            defined = macro_name(self._lex(item), item.head) in stream.macros
+            return defined == (item.directive in ("ifdef", "elifdef"))
+        test = self._tests.get(item, stream.macros, lambda macros: self._test(item, macros, stream))
+        outcome = stream.outcomes.get(test)
+        if outcome is None:
+            outcomes = test.outcomes if len(test.outcomes) == 1 else test.outcomes[stream.rows]
+            if len(outcomes) > 1 and outcomes.min() != outcomes.max():
+                raise _Undecided(test)
+            outcome = stream.outcomes[test] = int(outcomes[0])
+        if outcome == conditions.DIVIDES_BY_ZERO:
+            raise item.head.error("division by zero in #if")
+        return outcome == conditions.TRUE
+
+    def _test(self, item: Item, macros: Lookups[Macro], stream: Stream) -> _Test:
+        expander = Expander(macros, in_condition=True)
+        tokens = expander.expand(self._lex(item))
+        for index, token in enumerate(tokens):
+            if header := token.text.partition("__has_include ")[2]:
+                tokens[index] = token.respelled("1" if self._find(header, self._file(stream)) else "0")
+        self._spend(stream, expander.work, item)
+        spelling = tuple((token.text, token.mark) for token in tokens)
+        if spelling not in self._tests_by_spelling:
+            self._tests_by_spelling[spelling] = _Test(conditions.evaluate(tokens, item.head, self._settings))
+        return self._tests_by_spelling[spelling]
+
+    def _include(self, stream: Stream, item: Item) -> None:
+        header = Expander(Lookups(stream.macros)).header_name(self._lex(item), item.head)
+        site = self._lex(item)[0]
+        path = self._find(header, self._file(stream))
+        if path is None:
+            raise site.error(f"cannot find {header}; give its folder with -I")
+        if len(stream.includers) >= MAX_INCLUDE_DEPTH:
+            raise site.error(f"includes are nested more than {MAX_INCLUDE_DEPTH} deep", LimitError)
+        stream.includes += 1
+        if stream.includes > MAX_INCLUDES:
+            raise site.error(f"more than {MAX_INCLUDES:,} includes", LimitError)
+        stream.index += 1
+        if stream.once and realpath(path) in stream.once:
+            return
+        try:
+            unit = self._load(path)
+        except InputError as error:
+            raise error if isinstance(error, SourceError) else site.error(str(error)) from None
+        stream.files |= unit.files
+        stream.includers += (_Place(stream.unit, stream.index, stream.renumbered),)
+        stream.unit, stream.index, stream.renumbered = unit, 0, None
+
+    def _search(self, header: str, includer: str) -> str | None:
+        beside = (Path(includer).parent,) if not includer.startswith("<") else ()
+        return find_include(
+            header[1:-1], beside + self._folders if header[0] == '"' else self._folders + beside
+        )
+
+    @staticmethod
+    def _file(stream: Stream) -> str:
+        """The current file's real name, whatever `#line` says."""
+        return stream.unit.items[stream.index].origin.name
+
+    def _pragma(self, stream: Stream, item: Item) -> None:
+        if [token.text for token in self._lex(item)] == ["once"]:
+            stream.once |= {realpath(self._file(stream))}
+        elif not stream.unclosed:
+            self._expand(stream, (item,), Expander.pragma)
+
+    def _line(self, stream: Stream, item: Item) -> None:
+        """`#line 7 "name"`, the short form `# 7 "name"`, or a lone `#`."""
+        text = spell(concrete(Expander(Lookups(stream.macros)).expand(self._lex(item))))
+        if match := re.fullmatch(r'([0-9]{1,10})(?: ?"(.*)"[ 0-9]*)?', text):
+            origin = item.origin
+            last_line = Token("", origin, item.end).position.line - origin.line_shift
+            stream.renumbered = self._renumber(origin, match[2] or origin.name, int(match[1]) - last_line - 1)
+        elif text or item.directive:
+            raise item.head.error("expected a directive's name, or a line number and perhaps a file's name")

@@ -1,0 +1,62 @@
+"""A program's syntax trees: one for each way that its tuning macros steer the preprocessor."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+
+import numpy as np
+from pycparser import c_ast
+
+from ..arrays import Array
+from ..errors import SourceError
+from .declarations import DeclarationReader
+from .files import read_source, source_error
+from .lexemes import BUILT_IN_TYPES
+from .limits import room_to_nest
+from .preprocessor import Preprocessor, Stream
+from .source import Program
+
+__all__ = ["BUILT_IN_TYPES", "Variant", "parse_variants", "read_source", "source_error"]
+
+
+@dataclass(frozen=True, eq=False)
+class Variant:
+    rows: Array
+    """Ascending indices of the settings that give this program."""
+    declarations: tuple[c_ast.Node, ...]
+    """Empty if there is an error. Variants share the nodes on which they agree, so never change one."""
+    symbols: frozenset[str]
+    """The tuning macros that stand in the declarations as plain names."""
+    error: SourceError | None
+    files: Mapping[str, str]
+    """The text of each source and include that was read, by name."""
+
+
+def parse_variants(
+    program: Program, settings: Mapping[str, Array] = MappingProxyType({}), macros: Sequence[str] = ()
+) -> list[Variant]:
+    """Parse `program` for every row of `settings`, which has a column for each tuning macro.
+
+    `macros` are the device's own, each as NAME or NAME=VALUE. The variants partition the rows, and are in
+    the order of their first rows. A fault in the source is never raised: it is the `error` of its rows.
+    """
+    rows = np.arange(max(map(len, settings.values()), default=1))
+    if not len(rows):
+        return []
+    reader = DeclarationReader()
+    try:
+        with room_to_nest():
+            streams = list(Preprocessor(program, settings, macros).streams(rows))
+            variants = [_parse(stream, reader) for stream in streams]
+    except SourceError as error:
+        return [
+            Variant(rows, (), frozenset(), error, {source.name: source.text for source in program.sources})
+        ]
+    return sorted(variants, key=lambda variant: int(variant.rows[0]))
+
+
+def _parse(stream: Stream, reader: DeclarationReader) -> Variant:
+    if stream.error:
+        return Variant(stream.rows, (), frozenset(), stream.error, stream.files)
+    parsed = reader.read(stream.runs)
+    return Variant(stream.rows, tuple(parsed.nodes), parsed.symbols, parsed.error, stream.files)
