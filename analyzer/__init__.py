@@ -1,1 +1,54 @@
 """Ranks and prunes OpenCL work-group sizes and tuning parameters by reading the kernel."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Each name is imported on first use, so that a command pays only for the stages that it runs.
+_EXPORTS = {
+    ".commands.devices": ("Devices", "devices"),
+    ".commands.rank": ("prune", "rank"),
+    ".commands.record": ("record",),
+    ".commands.tune": ("tune",),
+    ".confirm.results": ("Recording", "Trial", "Tuning"),
+    ".errors": ("InputError", "NoCandidateError", "SourceError", "WgpruneError"),
+    ".hardware.catalogue": ("load_device",),
+    ".hardware.device": ("Device",),
+    ".problem.loading": ("load_problem", "make_problem"),
+    ".problem.model": ("Memory", "Problem"),
+    ".search.ranking": ("Candidate", "Ranking"),
+}
+_MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if TYPE_CHECKING:
+    from .commands.devices import Devices as Devices
+    from .commands.devices import devices as devices
+    from .commands.rank import prune as prune
+    from .commands.rank import rank as rank
+    from .commands.record import record as record
+    from .commands.tune import tune as tune
+    from .confirm.results import Recording as Recording
+    from .confirm.results import Trial as Trial
+    from .confirm.results import Tuning as Tuning
+    from .errors import InputError as InputError
+    from .errors import NoCandidateError as NoCandidateError
+    from .errors import SourceError as SourceError
+    from .errors import WgpruneError as WgpruneError
+    from .hardware.catalogue import load_device as load_device
+    from .hardware.device import Device as Device
+    from .problem.loading import load_problem as load_problem
+    from .problem.loading import make_problem as make_problem
+    from .problem.model import Memory as Memory
+    from .problem.model import Problem as Problem
+    from .search.ranking import Candidate as Candidate
+    from .search.ranking import Ranking as Ranking
+else:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(_MODULE_OF[name], __name__), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_MODULE_OF})

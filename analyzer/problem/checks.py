@@ -5,7 +5,7 @@ from collections.abc import Collection
 from ..errors import InputError
 from .expressions import names_in
 from .messages import suggestion
-from .model import GLOBAL_NAMES, LOCAL_NAMES, Formula, Memory, Problem
+from .model import GLOBAL_NAMES, LOCAL_NAMES, RESULT_NAMES, Formula, Memory, Problem
 from .names import constants_of
 from .space import baseline_rows, enumerate_settings, local_sizes_in
 
@@ -19,6 +19,10 @@ def check_problem(problem: Problem, origin: str) -> None:
         raise InputError(f"{origin}local: the number of dimensions is {counts}")
     if problem.check is not None and not callable(problem.check):
         raise InputError("check: expected a function of the buffers")
+    if taken := RESULT_NAMES.intersection(problem.parameters):
+        raise InputError(
+            f"{origin}parameters.{min(taken)}: this names a column of the results; choose another"
+        )
     _check_formulas(problem, origin)
     if (rows := baseline_rows(problem)) is not None:
         try:

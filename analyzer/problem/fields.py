@@ -1,6 +1,7 @@
 """Turns the values that users write, in a file or in Python, into the fields of a Problem."""
 
 import math
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from .names import parse_number
 
 MAX_VALUES = 100_000
 """Of one parameter."""
+_NAME = re.compile(r"[A-Za-z_]\w*(\.\w+|\[\d+\])*")
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,14 @@ class Field:
         if not isinstance(self.value, Mapping):
             raise self.expected("a table of names and values")
         for name, value in self.value.items():
-            if not (isinstance(name, str) and name.isidentifier()):
+            if not (isinstance(name, str) and _NAME.fullmatch(name)):
                 raise self.fault(f"{name!r} is not a name")
             yield name, self.child(f"{self.where}.{name}", value)
 
     def macros(self) -> Iterator[tuple[str, "Field"]]:
         for name, entry in self.entries():
+            if not name.isidentifier():
+                raise entry.fault("not a macro's name")
             if name in LOCAL_NAMES + GLOBAL_NAMES:
                 raise entry.fault("this name is reserved for the launch's size; choose another")
             yield name, entry
@@ -149,7 +153,8 @@ class Field:
             case {"file": file} if len(self.value) == 1:
                 return Memory(data=self.child(f"{self.where}.file", file).array())
             case Mapping():
-                raise self.expected('{ size = N } or { file = "x.npy" }')
+                part = '(quote a field or an extent, as in "image.width" = 512)'
+                raise self.expected(f'{{ size = N }} or {{ file = "x.npy" }} {part}')
             case np.void() | np.ndarray(ndim=0):
                 return self.value if self.value.dtype.kind == "V" else self.value.item()
             case np.ndarray() | Path():
@@ -157,7 +162,7 @@ class Field:
             case str() if self.value.lower().endswith(".npy"):
                 return Memory(data=self.array())
             case list() | tuple():
-                components = [item.value for item in self.items()]
+                components = [item.formula() for item in self.items()]
                 if not components or not all(isinstance(number, int | float) for number in components):
                     raise self.expected("the numbers of a vector")
                 return np.array(components)

@@ -8,7 +8,8 @@ from typing import Any, TypedDict, Unpack
 
 from ..arrays import Array
 from ..errors import InputError
-from ..frontend.source import Program, Source, read_source
+from ..frontend.files import read_source
+from ..frontend.source import Program, Source
 from .checks import check_problem
 from .fields import Field
 from .messages import suggestion

@@ -9,6 +9,11 @@ from ..frontend.source import Program
 
 LOCAL_NAMES = ("local_x", "local_y", "local_z")
 GLOBAL_NAMES = ("global_x", "global_y", "global_z")
+RESULT_NAMES = frozenset(
+    {"predicted_ms", "low_ms", "high_ms", "bottleneck", "occupancy", "registers", "local_bytes", "kept"}
+    | {"reason", "safety", "time_ms", "status", "best", "tied", "checked", "detail"}
+)
+"""The other columns of the tables that commands write."""
 
 Setting = int | str
 Formula = int | float | str

@@ -1,6 +1,6 @@
 """What the names in a problem's expressions stand for, and what to call a candidate."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..arrays import Array
@@ -49,16 +49,17 @@ def names_of(problem: Problem, candidates: Candidates) -> dict[str, Any]:
     return constants_of(problem) | columns_of(candidates)
 
 
-def shape_text(problem: Problem, size: Array) -> str:
+def shape_text(problem: Problem, size: Array | Sequence[int]) -> str:
     """Such as '32x8': one size in the dimensions of the launch."""
     return "x".join(map(str, size[: len(problem.global_size)]))
 
 
-def settings_text(settings: Mapping[str, Array], row: int) -> str:
-    return " ".join(f"{name}={column[row]}" for name, column in settings.items())
+def spelled(values: Mapping[str, Any]) -> str:
+    """Such as 'TILE=2 TYPE=float'."""
+    return " ".join(f"{name}={value}" for name, value in values.items())
 
 
 def label(problem: Problem, candidates: Candidates, row: int) -> str:
     """Such as '32x8 TILE=2'."""
-    shape = shape_text(problem, candidates.local_size[row])
-    return f"{shape} {settings_text(candidates.settings, row)}".rstrip()
+    settings = {name: column[row] for name, column in candidates.settings.items()}
+    return f"{shape_text(problem, candidates.local_size[row])} {spelled(settings)}".rstrip()

@@ -18,7 +18,7 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from .fields import Field
-from .model import GLOBAL_NAMES, LOCAL_NAMES, Problem
+from .model import GLOBAL_NAMES, LOCAL_NAMES, RESULT_NAMES, Problem
 from .space import MAX_CANDIDATES, as_column, count_rows
 
 Reader = Callable[[str], Any]
@@ -29,8 +29,7 @@ _TITLE_LINES = 50
 _DELIMITERS = ",;\t|"
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0{1,2})?")
 _DECIMAL_COMMA = re.compile(r"\d,\d+\W*?(?:[;\t|eE]|$)")
-_RESULT_COLUMNS = {*GLOBAL_NAMES, "predicted_ms", "low_ms", "high_ms", "bottleneck", "occupancy", "registers"}
-_RESULT_COLUMNS |= {"local_bytes", "kept", "reason", "safety", "best", "checked", "detail", ""}
+_NOT_PARAMETERS = {*GLOBAL_NAMES, *RESULT_NAMES, ""}
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,7 +125,7 @@ def _find_header(path: Path | str, lines: list[str], wanted: list[str]) -> tuple
 def _check_header(path: Path | str, problem: Problem, header: list[str], known: Mapping[str, Reader]) -> None:
     if missing := [n for n, values in problem.parameters.items() if len(values) > 1 and n not in header]:
         raise InputError(f"{path}: no column for the parameter {', '.join(missing)}")
-    if unknown := [name for name in header if name not in known and name.lower() not in _RESULT_COLUMNS]:
+    if unknown := [name for name in header if name not in known and name.lower() not in _NOT_PARAMETERS]:
         warnings.warn(f"{path}: ignoring columns that are not parameters: {', '.join(unknown)}", stacklevel=3)
 
 

@@ -1,0 +1,22 @@
+"""List the catalogue, and the OpenCL devices found here with the model of each."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from . import flags
+from .console import tell
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.add_output(parser)
+
+
+def run(options: Namespace) -> None:
+    from ..commands.devices import devices
+    from ..confirm.discovery import NO_RUNTIME
+    from ..reports.devices import write_devices
+
+    found = devices()
+    write_devices(sys.stdout, found.catalogue, found.live, options.format)
+    if not found.live:
+        tell(f"note: {NO_RUNTIME}")

@@ -1,0 +1,190 @@
+"""Flags that several commands share, and the reading of their values."""
+
+import math
+import re
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..problem.model import Problem
+
+_SHAPE = re.compile(r"[1-9]\d*(\s*[xX]\s*\d+){0,2}")
+
+
+def add_target(parser: ArgumentParser, several: bool = False) -> None:
+    parser.add_argument(
+        "targets" if several else "target",
+        metavar="TARGET",
+        nargs="+" if several else None,
+        help="a problem file, the name of a corpus kernel, or OpenCL source",
+    )
+    add_program(parser)
+    add = parser.add_argument_group("launch (these override the problem file)").add_argument
+    add("--global", dest="global_size", type=_sizes, metavar="X,Y,Z", help="work-items per dimension")
+    add("--local", type=_sizes, metavar="X,Y,Z", help="work-group size (default: every legal one is tried)")
+    add("--pad", action=BooleanOptionalAction, help="round --global up to whole groups (default: where safe)")
+    repeatable = [
+        ("--arg", _arguments, "NAME=VALUE", "a scalar argument, or a buffer's contents as NAME=FILE.npy"),
+        ("--size", _buffer_sizes, "BUFFER=N", "a buffer's size in scalar components"),
+        ("--param", _parameter, "NAME=A,B,...", "a tunable macro and its values"),
+    ]
+    for flag, read, metavar, purpose in repeatable:
+        add(flag, action="extend", default=[], type=read, metavar=metavar, help=f"{purpose}; repeatable")
+    add("--restrict", action="append", metavar="EXPR", help="a condition on candidates; repeatable")
+    add("--baseline", type=candidate, metavar="NAME=VALUE,...", help="the candidate that you trust today")
+
+
+def add_program(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("source").add_argument
+    add("--kernel", metavar="NAME", help="needed only when the source has several")
+    add("--prepend", action="append", metavar="FILE", help="a file to put in front of the source; repeatable")
+    add("--options", action="append", metavar="TEXT", help="OpenCL build options, such as '-I include -DN=3'")
+    add(
+        "-D",
+        "--define",
+        action="append",
+        default=[],
+        type=_define,
+        metavar="NAME=VALUE",
+        help="a fixed macro",
+    )
+
+
+def add_model(parser: ArgumentParser, default: str = "this machine's only GPU") -> None:
+    add = parser.add_argument
+    add(
+        "--device",
+        metavar="NAME",
+        help=f"the model: a catalogue name or a description file (default: {default})",
+    )
+    add("--candidates", metavar="FILE.csv", help="replace the space with these rows")
+
+
+def add_live(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--on", metavar="DEVICE", help="the live device, by index or name (default: a GPU if any)"
+    )
+
+
+def add_runs(parser: ArgumentParser) -> None:
+    """For commands that time candidates."""
+    add_live(parser)
+    add_model(parser, "that of the live device")
+    add = parser.add_argument_group("runs").add_argument
+    add("--store", metavar="PATH", help="where timings are kept (default: in the user's cache folder)")
+    add("--fresh", action="store_true", help="discard the stored timings of this problem")
+    add("--timeout", type=_seconds, metavar="SECONDS", help="the deadline for one build or launch")
+    add("--rtol", type=float, metavar="X", help="relative tolerance for floating-point outputs")
+    add("--atol", type=float, metavar="X", help="absolute tolerance for floating-point outputs")
+
+
+def add_output(parser: ArgumentParser, formats: tuple[str, ...] = ("text", "json", "csv")) -> None:
+    parser.add_argument("--format", choices=formats, default=formats[0], help="(default: %(default)s)")
+    parser.add_argument("-q", "--quiet", action="store_true", help="show no progress")
+
+
+def problem_from(options: Namespace, target: str) -> "Problem":
+    from ..problem.loading import load_problem
+
+    return load_problem(
+        target,
+        kernel=options.kernel,
+        prepend=options.prepend,
+        options=options.options,
+        defines=dict(options.define),
+        global_size=options.global_size,
+        local_size=options.local,
+        pad=options.pad,
+        args=dict(options.size + options.arg),
+        parameters=dict(options.param),
+        restrictions=options.restrict,
+        baseline=options.baseline,
+        rtol=getattr(options, "rtol", None),
+        atol=getattr(options, "atol", None),
+    )
+
+
+def run_keywords(options: Namespace) -> dict[str, Any]:
+    """The flags of `add_runs`, as `tune` and `record` take them."""
+    names = ("device", "on", "candidates", "store", "fresh")
+    return {name: getattr(options, name) for name in names} | {"timeout_s": options.timeout}
+
+
+def at_least(lowest: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not re.fullmatch(r"\d{1,18}", text) or int(text) < lowest:
+            raise ArgumentTypeError(f"expected a whole number, at least {lowest}; found {text!r}")
+        return int(text)
+
+    return read
+
+
+def split_list(text: str) -> list[str]:
+    """Splits on the commas that no bracket encloses."""
+    parts, depth = [""], 0
+    for character in text:
+        depth += (character in "([{") - (character in ")]}")
+        if character == "," and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += character
+    if not all(map(str.strip, parts)):
+        raise ArgumentTypeError(f"a value is missing in {text!r}")
+    return [part.strip() for part in parts]
+
+
+def candidate(text: str) -> dict[str, str]:
+    """One candidate, as 'TILE=2,local_x=32' or as the output names it: '32x8 TILE=2'."""
+    values: dict[str, str] = {}
+    for part in split_list(re.sub(r"(?<=[^\s,])\s+(?=\w+=)", ",", text)):
+        if _SHAPE.fullmatch(part):
+            if "local_x" in values:
+                raise ArgumentTypeError(f"write the work-group size as 32x8; found {text!r}")
+            values.update(zip(("local_x", "local_y", "local_z"), _sizes(part), strict=False))
+        else:
+            values.update([_assignment(part)])
+    return values
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, value = map(str.strip, text.partition("="))
+    if not (name and value):
+        raise ArgumentTypeError(f"expected NAME=VALUE, found {text!r}")
+    return name, value
+
+
+def _sizes(text: str) -> list[str]:
+    return re.findall(r"\d+", text) if _SHAPE.fullmatch(text.strip()) else split_list(text)
+
+
+def _define(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    return name.strip(), value if equals else "1"
+
+
+def _parameter(text: str) -> list[tuple[str, list[str]]]:
+    name, values = _assignment(text)
+    return [(name, split_list(values))]
+
+
+def _buffer_sizes(text: str) -> list[tuple[str, Any]]:
+    return [(name, {"size": size}) for name, size in map(_assignment, split_list(text))]
+
+
+def _arguments(text: str) -> list[tuple[str, Any]]:
+    """'n=4', 'n=4,m=8', 'x=data.npy', or a vector as 'v=1,2,3,4'."""
+    parts = split_list(text)
+    if all("=" in part for part in parts):
+        return list(map(_assignment, parts))
+    name, value = _assignment(text)
+    return [(name, value if value.lower().endswith(".npy") else split_list(value))]
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"expected a number of seconds above 0, found {text!r}")

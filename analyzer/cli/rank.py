@@ -1,0 +1,42 @@
+"""List every candidate, best predicted first."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..errors import NoCandidateError
+from . import flags
+from .console import Progress, tell_beside_csv
+
+if TYPE_CHECKING:
+    from ..search.ranking import Ranking
+
+_TEXT_ROWS = 20
+
+
+def add_arguments(parser: ArgumentParser, top: str = f"{_TEXT_ROWS} as text, otherwise all") -> None:
+    flags.add_target(parser)
+    flags.add_model(parser)
+    add = parser.add_argument
+    add("--registers", type=flags.at_least(1), metavar="N", help="registers a work-item, if you know them")
+    add("--top", type=flags.at_least(0), metavar="N", help=f"rows to show, 0 for all (default: {top})")
+    flags.add_output(parser)
+
+
+def run(options: Namespace) -> None:
+    from ..commands.rank import rank
+
+    show(rank, options, _TEXT_ROWS if options.format == "text" else 0)
+
+
+def show(command: Callable[..., "Ranking"], options: Namespace, default_top: int) -> None:
+    from ..reports.ranking import remarks, write_ranking
+
+    problem = flags.problem_from(options, options.target)
+    with Progress(options.quiet) as progress:
+        ranking = command(problem, options.device, options.candidates, options.registers, progress)
+    tell_beside_csv(options.format, remarks(ranking))
+    write_ranking(sys.stdout, ranking, options.format, default_top if options.top is None else options.top)
+    if ranking.failure:
+        raise NoCandidateError(ranking.failure)

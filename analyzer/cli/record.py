@@ -1,0 +1,46 @@
+"""Time every legal candidate, or a seeded sample, into a table."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..errors import InputError, NoCandidateError
+from . import flags
+from .console import Progress, tell
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.add_target(parser, several=True)
+    flags.add_runs(parser)
+    add = parser.add_argument
+    add("-o", "--out", default="recorded", metavar="FOLDER", help="where tables go (default: %(default)s)")
+    add("--sample", type=flags.at_least(1), metavar="N", help="time only so many candidates of each target")
+    add("--seed", type=flags.at_least(0), default=0, metavar="N", help="chooses the sample (default: 0)")
+    flags.add_output(parser)
+
+
+def run(options: Namespace) -> None:
+    from ..commands.record import record
+    from ..reports.tuning import tuning_remarks, write_recordings
+
+    cases = {_case_name(target): flags.problem_from(options, target) for target in options.targets}
+    if len(cases) < len(options.targets):
+        raise InputError("two targets have the same name; record them into different folders")
+    with Progress(options.quiet) as progress:
+        recordings = record(
+            cases,
+            options.out,
+            sample=options.sample,
+            seed=options.seed,
+            progress=progress,
+            **flags.run_keywords(options),
+        )
+    tell(*(f"{recording.case}: {line}" for recording in recordings for line in tuning_remarks(recording)))
+    write_recordings(sys.stdout, recordings, options.format)
+    if failed := [r.case for r in recordings if all(trial.status != "ok" for trial in r.trials)]:
+        raise NoCandidateError(f"no candidate ran correctly for {', '.join(failed)}")
+
+
+def _case_name(target: str) -> str:
+    path = Path(target).resolve()
+    return path.parent.name if path.name == "problem.toml" else path.stem

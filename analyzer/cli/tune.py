@@ -1,0 +1,41 @@
+"""Prune, then confirm the survivors by real runs."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from ..errors import NoCandidateError
+from . import flags
+from .console import Progress, tell_beside_csv
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.add_target(parser)
+    flags.add_runs(parser)
+    add = parser.add_argument
+    add(
+        "--budget",
+        type=flags.at_least(1),
+        metavar="N",
+        help="the most candidates to time (default: until no gain is likely)",
+    )
+    add("--replay", metavar="TABLE", help="look times up in this CSV table in place of running")
+    flags.add_output(parser)
+
+
+def run(options: Namespace) -> None:
+    from ..commands.tune import tune
+    from ..reports.tuning import tuning_remarks, write_tuning
+
+    problem = flags.problem_from(options, options.target)
+    with Progress(options.quiet) as progress:
+        tuning = tune(
+            problem,
+            budget=options.budget,
+            replay=options.replay,
+            progress=progress,
+            **flags.run_keywords(options),
+        )
+    tell_beside_csv(options.format, tuning_remarks(tuning))
+    write_tuning(sys.stdout, tuning, options.format)
+    if tuning.best is None:
+        raise NoCandidateError(tuning.failure)
