@@ -13,7 +13,7 @@ from .limits import MAX_NESTING, LimitError
 from .memo import Lookups, Memo
 from .parser import Meaning, Parser
 from .preprocessor import Run
-from .tokens import Mark, Token
+from .tokens import Token
 
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 
@@ -22,7 +22,7 @@ class _Progress(NamedTuple):
     """How far the text is into a top-level declaration."""
 
     depth: int = 0
-    is_function: bool = False
+    after_parameters: bool = False
     has_initialiser: bool = False
     after_attribute: bool = False
 
@@ -74,31 +74,32 @@ class DeclarationReader:
             yield tuple(begun)
 
     def _cut(self, run: Run, progress: _Progress) -> tuple[list[_Piece], _Progress]:
-        depth, is_function, has_initialiser, after_attribute = progress
+        depth, after_parameters, has_initialiser, after_attribute = progress
         pieces, start = [], 0
         for end, token in enumerate(run.tokens, 1):
             text = token.text
             if not depth:
-                is_function |= text == "(" and not after_attribute and not has_initialiser
+                in_attribute, after_attribute = after_attribute, text in ATTRIBUTE_KEYWORDS
+                if text != "{" and not in_attribute and not after_attribute:
+                    after_parameters = text == "("
                 has_initialiser |= text == "="
-                after_attribute = text in ATTRIBUTE_KEYWORDS
             if text in _NESTING:
                 depth += _NESTING[text]
                 if depth > MAX_NESTING:
                     raise token.error(f"brackets are nested more than {MAX_NESTING} deep", LimitError)
-            if not depth and (text == ";" or (text == "}" and is_function and not has_initialiser)):
+            if not depth and (text == ";" or (text == "}" and after_parameters and not has_initialiser)):
                 pieces.append(self._piece(tuple(run.tokens[start:end]), True))
-                start, is_function, has_initialiser = end, False, False
+                start, after_parameters, has_initialiser = end, False, False
         if start < len(run.tokens):
             pieces.append(self._piece(tuple(run.tokens[start:]), False))
-        return pieces, _Progress(depth, is_function, has_initialiser, after_attribute)
+        return pieces, _Progress(depth, after_parameters, has_initialiser, after_attribute)
 
 
 def _parse(pieces: Sequence[_Piece], earlier: Lookups[Meaning]) -> Parsed:
     tokens = [token for piece in pieces for token in piece.tokens]
+    parser = Parser(earlier)
     try:
-        parser = Parser(tokens, earlier)
-        nodes = parser.declarations()
+        nodes = parser.declarations(tokens)
     except SourceError as error:
         return Parsed((), frozenset(), {}, error)
     except RecursionError:
@@ -106,4 +107,4 @@ def _parse(pieces: Sequence[_Piece], earlier: Lookups[Meaning]) -> Parsed:
         raise parser.current_token().error(
             "statements or operators are nested too deeply", LimitError
         ) from None
-    return Parsed(nodes, frozenset(t.text for t in tokens if t.mark is Mark.SYMBOL), parser.declared)
+    return Parsed(nodes, frozenset(parser.symbols), parser.declared)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..errors import SourceError
-from .limits import MAX_EXPANDED_TOKENS, MAX_NESTING, MAX_TOKEN_LENGTH, LimitError
+from .limits import MAX_EXPANDED_TOKENS, MAX_NESTING, LimitError
 from .macros import Kind, Macro
 from .memo import Lookups
 from .tokens import Mark, Token, is_identifier, lex_at, spell
@@ -129,7 +129,7 @@ class Expander:
                 pasting = True
                 continue
             if text == "#" and macro.parameters is not None:
-                operand = [_stringise(arguments[body[index].text], site)]
+                operand = [self._make(_stringise(arguments[body[index].text]), site)]
                 index += 1
             elif text not in arguments:
                 operand = [Token(text, site.origin, site.offset, spaced)]
@@ -139,7 +139,7 @@ class Expander:
                 if text not in expanded:
                     expanded[text] = self._nested(arguments[text], site)
                 operand = expanded[text]
-            self._spend(len(operand), site)
+            self._spend(len(operand) or 1, site)
             if not pasting or left_is_empty:
                 left_is_empty = not operand
                 output += [_spaced(operand[0], spaced), *operand[1:]] if operand else []
@@ -148,7 +148,8 @@ class Expander:
                 output[-1:] = [output[-1], *operand] if operand else []
                 left_is_empty = not output
             elif operand:
-                output[-1:] = [_paste(output[-1], operand[0], site), *operand[1:]]
+                pasted = self._make(_paste(output[-1], operand[0], site), site)
+                output[-1:] = [_spaced(pasted, output[-1].spaced), *operand[1:]]
             pasting = False
         return output
 
@@ -162,6 +163,11 @@ class Expander:
             raise SourceError(*error.args) from None
         self._depth -= 1
         return output
+
+    def _make(self, text: str, site: Token) -> Token:
+        # Pasting can double a token's length at each step, so a long one counts as many.
+        self._spend(len(text) // 8, site)
+        return site.respelled(text)
 
     def _spend(self, tokens: int, site: Token) -> None:
         self.work += tokens
@@ -220,7 +226,7 @@ def concrete(tokens: Sequence[Token]) -> Sequence[Token]:
 
 
 def too_many_tokens(site: Token) -> SourceError:
-    return site.error(f"macros and includes expand to more than {MAX_EXPANDED_TOKENS:,} tokens", LimitError)
+    return site.error(f"macros expand to more than {MAX_EXPANDED_TOKENS:,} tokens", LimitError)
 
 
 def _spaced(token: Token, spaced: bool) -> Token:
@@ -231,20 +237,14 @@ def _quote(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def _stringise(tokens: Sequence[Token], site: Token) -> Token:
+def _stringise(tokens: Sequence[Token]) -> str:
     escaped = (t.respelled(_quote(t.text)[1:-1]) if t.text[-1] in "\"'" else t for t in concrete(tokens))
-    return _made(f'"{spell(escaped)}"', site)
+    return f'"{spell(escaped)}"'
 
 
-def _paste(left: Token, right: Token, site: Token) -> Token:
+def _paste(left: Token, right: Token, site: Token) -> str:
     concrete((left, right))
     text = left.text + right.text
     if [token.text for token in lex_at(text, site)] != [text]:
         raise site.error(f"pasting '{left.text}' and '{right.text}' does not give one token")
-    return _spaced(_made(text, site), left.spaced)
-
-
-def _made(text: str, site: Token) -> Token:
-    if len(text) > MAX_TOKEN_LENGTH:
-        raise site.error(f"a macro makes a token of more than {MAX_TOKEN_LENGTH:,} characters", LimitError)
-    return site.respelled(text)
+    return text

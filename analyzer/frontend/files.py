@@ -1,4 +1,4 @@
-"""Reading sources, finding includes, and matching each `#if` with its branches."""
+"""Finding includes, and matching each `#if` with its branches."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
@@ -6,27 +6,12 @@ from importlib.util import find_spec
 from os.path import isfile, normpath
 from pathlib import Path
 
-from ..errors import InputError, Position, SourceError
-from .limits import MAX_SOURCE_BYTES
+from ..errors import Position, SourceError
 from .source import Source
-from .tokens import Item, scan, split_lines, too_large
+from .tokens import Item, scan, split_lines
 
 OPENERS = frozenset({"if", "ifdef", "ifndef"})
 ALTERNATIVES = frozenset({"elif", "elifdef", "elifndef", "else"})
-
-
-def read_source(path: Path | str) -> Source:
-    """A file's text, with plain line ends; bytes that are not UTF-8 become U+FFFD."""
-    try:
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
-            text = file.read(MAX_SOURCE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if len(text) > MAX_SOURCE_BYTES:
-        raise too_large(str(path))
-    if "\0" in text:
-        raise InputError(f"{path}: not UTF-8 text (it has zero bytes, as UTF-16 and binary files do)")
-    return Source(str(path), text)
 
 
 def source_error(cause: str, position: Position, files: Mapping[str, str]) -> SourceError:

@@ -81,6 +81,8 @@ def convert(tokens: Sequence[Token]) -> tuple[list[Lexeme], dict[int, Attributes
             end = _closing(tokens, index, token)
             attributes.setdefault(len(lexemes), {}).update(_attributes(tokens[index + 2 : end - 1]))
             index = end + 1
+        elif text == "pipe" and lexemes and lexemes[-1].value in ("__read_only", "__write_only"):
+            lexemes.append(Lexeme("CONST", text, token))
         elif text != "__extension__":
             lexemes.append(Lexeme(_classify(text) or _refuse(token), text, token))
     return lexemes, attributes

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..errors import SourceError
+from ..errors import Position, SourceError
 
 MAX_SOURCE_BYTES = 8 << 20
 """For each source or included file."""
@@ -14,9 +14,9 @@ MAX_INCLUDES = 10_000
 MAX_NESTING = 256
 """Of brackets, and of macro calls within arguments; clang has the same limit on brackets."""
 MAX_EXPANDED_TOKENS = 1_000_000
-"""What macros and repeated includes may add to one variant."""
-MAX_TOKEN_LENGTH = 65_536
-"""Of a token made by `#` or `##`."""
+"""How many tokens macro expansion may copy for one variant."""
+MAX_TOKENS = 2_000_000
+"""Tokens and directives in one variant, after expansion."""
 MAX_VARIANTS = 4096
 
 _FRAMES_PER_LEVEL = 24
@@ -24,6 +24,11 @@ _FRAMES_PER_LEVEL = 24
 
 class LimitError(SourceError):
     """A limit was passed, which ends the work on all variants."""
+
+
+def check_size(name: str, text: str) -> None:
+    if len(text) > MAX_SOURCE_BYTES:
+        raise LimitError(f"the file is larger than {MAX_SOURCE_BYTES >> 20} MiB", Position(name, 1, 1))
 
 
 @contextmanager

@@ -1,32 +1,18 @@
 """pycparser's grammar, extended to OpenCL C and fed with preprocessed tokens."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from enum import Enum, auto
-from typing import Any, NoReturn
+from typing import Any
 
 from pycparser import c_ast
-from pycparser.c_parser import CParser
 
 from ..errors import Position
-from .lexemes import BUILT_IN_TYPES, SYMBOL_TYPE, VECTOR_TYPES, Lexeme, convert
+from .cursor import Cursor
+from .lexemes import BUILT_IN_TYPES, SYMBOL_TYPE, VECTOR_TYPES
 from .memo import Lookups
 from .tokens import Token
 
-_LOOKAHEAD = 8
 _ASSEMBLY = frozenset({"asm", "__asm", "__asm__"})
-_SPELLING = {
-    "ID": "a name",
-    "SEMI": "';'",
-    "COLON": "':'",
-    "COMMA": "','",
-    "EQUALS": "'='",
-    "WHILE": "'while'",
-    "LPAREN": "'('",
-    "RPAREN": "')'",
-    "LBRACE": "'{'",
-    "RBRACE": "'}'",
-    "RBRACKET": "']'",
-}
 
 
 class Fact(Enum):
@@ -39,103 +25,28 @@ Meaning = Fact | tuple[Token, ...]
 """Under a typedef's name and under `vector NAME`: Fact.TYPE. Under `size KERNEL`: its required size."""
 
 
-class Parser(CParser):  # type: ignore[misc]
+class Parser(Cursor):
     """Parses some top-level declarations, given what those before them declared."""
 
-    def __init__(self, tokens: Sequence[Token], earlier: Lookups[Meaning]) -> None:
-        self._dialect = "legacy"
+    def __init__(self, earlier: Lookups[Meaning]) -> None:
         self._earlier = earlier
         self._scope_stack: list[dict[str, bool]] = [{}]
-        self._last = tokens[-1]
-        self.clex = _NoLexer
+        self.symbols: set[str] = set()
         self.declared: dict[str, Meaning] = {}
         """What later declarations need to know."""
-        self._load(tokens)
 
-    def declarations(self) -> list[c_ast.Node]:
+    def declarations(self, tokens: Sequence[Token]) -> list[c_ast.Node]:
+        self._load(tokens)
         nodes: list[c_ast.Node] = []
         while self._peek() is not None:
             start = self._index
+            self._check_type_is_known()
             found = self._parse_external_declaration()
             for node in found:
                 self._require_size(node, start)
             nodes += found
         self.declared |= {name: Fact.TYPE for name, is_type in self._scope_stack[0].items() if is_type}
         return nodes
-
-    # Tokens
-
-    def _load(self, tokens: Sequence[Token]) -> None:
-        lexemes, self._attributes = convert(tokens)
-        self._lexemes: list[Any] = [*lexemes, *[None] * _LOOKAHEAD]
-        self._index = 0
-        self._type_names: dict[int, tuple[Any, int]] = {}
-
-    def _peek(self, k: int = 1) -> Lexeme | None:
-        lexeme: Lexeme | None = self._lexemes[self._index + k - 1]
-        if lexeme is not None and lexeme.type in ("ID", "TYPEID"):
-            lexeme.type = "TYPEID" if self._is_type_in_scope(lexeme.value) else "ID"
-        return lexeme
-
-    def _peek_type(self, k: int = 1) -> str | None:
-        lexeme = self._peek(k)
-        return None if lexeme is None else lexeme.type
-
-    def _advance(self) -> Lexeme:
-        lexeme = self._peek()
-        if lexeme is None:
-            self._fail("the program ends too soon")
-        self._index += 1
-        return lexeme
-
-    def _accept(self, token_type: str) -> Lexeme | None:
-        """Never asked for a name, so there is no need to tell types from other names."""
-        lexeme: Lexeme | None = self._lexemes[self._index]
-        if lexeme is None or lexeme.type != token_type:
-            return None
-        self._index += 1
-        return lexeme
-
-    def _expect(self, token_type: str) -> Lexeme:
-        if self._peek_type() != token_type:
-            self._expected(_SPELLING.get(token_type, token_type))
-        return self._advance()
-
-    def _mark(self) -> int:
-        return self._index
-
-    def _reset(self, mark: int) -> None:
-        self._index = mark
-
-    def _tok_coord(self, tok: Lexeme) -> Position:
-        return tok.token.position
-
-    # Errors
-
-    def current_token(self) -> Token:
-        lexeme = self._lexemes[self._index]
-        return self._last if lexeme is None else lexeme.token
-
-    def _fail(self, cause: str) -> NoReturn:
-        raise self.current_token().error(cause)
-
-    def _expected(self, what: str) -> NoReturn:
-        found, before = self._peek(), self._lexemes[self._index - 1]
-        if found is None:
-            self._fail(f"expected {what} after '{self._last.text}'")
-        if before and before.type == "ID" and found.type == "ID":
-            if before.token.position.line == found.token.position.line:
-                raise before.token.error(f"unknown type '{before.value}', or an operator is missing after it")
-        note = ", which is a tuning macro" if found.type == SYMBOL_TYPE else ""
-        self._fail(f"expected {what} before '{found.token.text}'{note}")
-
-    def _parse_error(self, msg: str, coord: object) -> NoReturn:
-        if msg in ("Invalid expression", "Invalid declarator"):
-            self._expected("an expression" if msg == "Invalid expression" else "a name")
-        if msg == "Invalid function definition":
-            self._expected("a declaration or a function's body")
-        tokens = (lexeme.token for lexeme in self._lexemes if lexeme and lexeme.token.position == coord)
-        raise next(tokens, self.current_token()).error(msg[0].lower() + msg[1:])
 
     # Names
 
@@ -148,6 +59,23 @@ class Parser(CParser):  # type: ignore[misc]
     def _is_vector(self, name: str) -> bool:
         return name in VECTOR_TYPES or self._is_type_in_scope(f"vector {name}")
 
+    def _check_type_is_known(self) -> None:
+        """Where a type is due, the grammar would take an unknown one for a name of implicit type `int`."""
+        if self._peek_type() == "ID" and self._peek_type(2) in ("ID", "TYPEID", "TIMES", "CONST"):
+            self._unknown_type(self._advance())
+
+    def _parse_specifiers(self, *, allow_storage_and_function: bool) -> Any:
+        spec, saw_type, coord = super()._parse_specifiers(
+            allow_storage_and_function=allow_storage_and_function
+        )
+        if not saw_type:
+            self._check_type_is_known()
+        return spec, saw_type, coord
+
+    def _parse_identifier_list(self) -> c_ast.Node:
+        self._check_type_is_known()
+        self._expected("a parameter's type")
+
     def _build_declarations(self, spec: Any, decls: Any, typedef_namespace: bool = False) -> Any:
         nodes = super()._build_declarations(spec, decls, typedef_namespace)
         for node in nodes:
@@ -158,19 +86,6 @@ class Parser(CParser):  # type: ignore[misc]
         return nodes
 
     # Attributes
-
-    def _parse_aside(self, tokens: Sequence[Token], rule: Callable[[], c_ast.Node]) -> c_ast.Node:
-        """Parse an attribute's arguments."""
-        saved = self._lexemes, self._attributes, self._index, self._type_names, self._last
-        self._load(tokens)
-        self._last = tokens[-1]
-        node = rule()
-        self._lexemes, self._attributes, self._index, self._type_names, self._last = saved
-        return node
-
-    def _attribute(self, name: str, *indices: int) -> Sequence[Token] | None:
-        found = (self._attributes[i][name] for i in indices if name in self._attributes.get(i, ()))
-        return next(found, None)
 
     def _require_size(self, node: c_ast.Node, start: int) -> None:
         declaration = node.decl if isinstance(node, c_ast.FuncDef) else node
@@ -294,16 +209,11 @@ class Parser(CParser):  # type: ignore[misc]
     def _parse_constant(self) -> c_ast.Node:
         lexeme = self._lexemes[self._index]
         if lexeme.type == SYMBOL_TYPE:
+            self.symbols.add(lexeme.value)
             return c_ast.ID(lexeme.value, self._advance().token.position)
         if lexeme.type == "FLOAT_CONST" and lexeme.value[-1] in "hH":
             return c_ast.Constant("half", lexeme.value, self._advance().token.position)
         return super()._parse_constant()
-
-
-class _NoLexer:
-    """pycparser asks its lexer for a file's name when an error has no better place."""
-
-    filename = ""
 
 
 def _call(name: str, arguments: list[c_ast.Node], position: Position) -> c_ast.Node:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from os.path import realpath
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,12 +14,12 @@ from ..arrays import Array
 from ..errors import InputError, SourceError
 from . import conditions
 from .expansion import Expander, NeedsValue, UnclosedCall, concrete, too_many_tokens
-from .files import ALTERNATIVES, OPENERS, Unit, find_include, read_source
-from .limits import MAX_EXPANDED_TOKENS, MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_VARIANTS, LimitError
+from .files import ALTERNATIVES, OPENERS, Unit, find_include
+from .limits import MAX_EXPANDED_TOKENS, MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_TOKENS, MAX_VARIANTS, LimitError
 from .macros import Kind, Macro, define, define_option, macro_name
 from .memo import Lookups, Memo
 from .predefined import include_folders, initial_macros, macro_text
-from .source import Program
+from .source import Program, read_source
 from .tokens import Item, Mark, Origin, Token, spell
 
 _IGNORED = frozenset({"endif", "warning", "ident", "sccs"})
@@ -62,6 +62,7 @@ class Stream:
     """Text that ends inside a macro's arguments."""
     outcomes: dict["_Test", int] = field(default_factory=dict)
     work: int = 0
+    size: int = 0
     runs: list[Run] = field(default_factory=list)
     error: SourceError | None = None
 
@@ -85,6 +86,7 @@ class _Undecided(Exception):
 class Preprocessor:
     def __init__(self, program: Program, settings: Mapping[str, Array], device_macros: Sequence[str]) -> None:
         self._settings = settings
+        self._spare_variants = MAX_VARIANTS - 1
         self._macros = initial_macros(program, device_macros) | {
             name: Macro(name, kind=Kind.SYMBOL if column.dtype.kind in "iub" else Kind.TEXT)
             for name, column in settings.items()
@@ -104,7 +106,6 @@ class Preprocessor:
     def streams(self, rows: Array) -> Iterator[Stream]:
         """Finished streams, whose rows partition `rows`."""
         waiting = [Stream(rows, dict(self._macros), dict(self._main.files), self._main)]
-        self._spare_variants = MAX_VARIANTS - 1
         while waiting:
             stream = waiting.pop()
             try:
@@ -131,14 +132,22 @@ class Preprocessor:
         except SourceError as error:
             stream.error = error
 
-    def _split(self, stream: Stream, column: Array) -> list[tuple[int, Stream]]:
+    def _split(self, stream: Stream, column: Array) -> list[tuple[Any, Stream]]:
         values = column[stream.rows]
-        distinct = np.flatnonzero(np.bincount(values)) if values.dtype == np.int8 else np.unique(values)
-        self._spare_variants -= len(distinct) - 1
+        order = np.argsort(values, kind="stable")
+        values = values[order]
+        starts = np.flatnonzero(values[1:] != values[:-1]) + 1
+        self._spare_variants -= len(starts)
         if self._spare_variants < 0:
             cause = f"the tuning macros give more than {MAX_VARIANTS} different programs; tune fewer at once"
             raise stream.unit.items[stream.index].head.error(cause, LimitError)
-        return [(value, stream.fork(stream.rows[values == value])) for value in distinct.tolist()[::-1]]
+        return list(
+            zip(
+                values[np.r_[0, starts]].tolist(),
+                map(stream.fork, np.split(stream.rows[order], starts)),
+                strict=True,
+            )
+        )
 
     def _read(self, stream: Stream) -> None:
         """Read to the end. An item that splits the rows changes nothing, so each part can read it again."""
@@ -148,6 +157,9 @@ class Preprocessor:
                 if stream.renumbered and stream.renumbered.lines is item.origin.lines:
                     item = item._replace(origin=stream.renumbered)
                 self._step(stream, item)
+                stream.size += 1
+                if stream.size > MAX_TOKENS:
+                    raise item.head.error(f"the program has more than {MAX_TOKENS:,} tokens", LimitError)
             elif stream.unclosed:
                 self._expand(stream, stream.unclosed, Expander.expand)
                 stream.unclosed = ()
@@ -205,6 +217,7 @@ class Preprocessor:
             stream.macros[run.counter.name] = run.counter
         if run.tokens:
             stream.runs.append(run)
+            stream.size += len(run.tokens)
 
     def _spend(self, stream: Stream, tokens: int, item: Item) -> None:
         stream.work += tokens
@@ -239,7 +252,8 @@ class Preprocessor:
         expander = Expander(macros, in_condition=True)
         tokens = expander.expand(self._lex(item))
         for index, token in enumerate(tokens):
-            if header := token.text.partition("__has_include ")[2]:
+            question, _, header = token.text.partition(" ")
+            if question == "__has_include" and header:
                 tokens[index] = token.respelled("1" if self._find(header, self._file(stream)) else "0")
         self._spend(stream, expander.work, item)
         spelling = tuple((token.text, token.mark) for token in tokens)
@@ -264,7 +278,7 @@ class Preprocessor:
         try:
             unit = self._load(path)
         except InputError as error:
-            raise error if isinstance(error, SourceError) else site.error(str(error)) from None
+            raise (error if isinstance(error, SourceError) else site.error(str(error))) from None
         stream.files |= unit.files
         stream.includers += (_Place(stream.unit, stream.index, stream.renumbered),)
         stream.unit, stream.index, stream.renumbered = unit, 0, None

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ..errors import Position, SourceError
-from .limits import MAX_SOURCE_BYTES, LimitError
+from .limits import check_size
 from .source import Source
 
 _COMMENT = r"//[^\n]*|/\*(?s:.*?)\*/"
@@ -44,8 +44,7 @@ class Origin:
 
     @classmethod
     def of(cls, source: Source) -> "Origin":
-        if len(source.text) > MAX_SOURCE_BYTES:
-            raise too_large(source.name)
+        check_size(source.name, source.text)
         lines = split_lines(source.text)
         parts, starts, offset = [], [], 0
         for line in lines:
@@ -141,7 +140,3 @@ def is_identifier(text: str) -> bool:
 
 def split_lines(text: str) -> list[str]:
     return _LINE_END.split(text.removeprefix("\ufeff"))
-
-
-def too_large(name: str) -> LimitError:
-    return LimitError(f"the file is larger than {MAX_SOURCE_BYTES >> 20} MiB", Position(name, 1, 1))

@@ -10,11 +10,11 @@ from pycparser import c_ast
 from ..arrays import Array
 from ..errors import SourceError
 from .declarations import DeclarationReader
-from .files import read_source, source_error
+from .files import source_error
 from .lexemes import BUILT_IN_TYPES
 from .limits import room_to_nest
 from .preprocessor import Preprocessor, Stream
-from .source import Program
+from .source import Program, read_source
 
 __all__ = ["BUILT_IN_TYPES", "Variant", "parse_variants", "read_source", "source_error"]
 
