@@ -104,7 +104,7 @@ def build_device(name: str, architecture: str, values: Mapping[str, Any], place:
 def near_names(name: str, names: Iterable[str]) -> str:
     """A question to end an error with, or nothing where no name is near."""
     known = list(names)
-    near = [other for other in known if name in other][:5] or get_close_matches(name, known)
+    near = [other for other in known if name and name in other][:5] or get_close_matches(name, known)
     return f"; did you mean {' or '.join(near)}?" if near else ""
 
 
