@@ -8,8 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from ..arrays import Array
 from ..errors import InputError
-from ..frontend.files import read_source
-from ..frontend.source import Program, Source
+from ..frontend.source import Program, Source, read_source
 from .checks import check_problem
 from .fields import Field
 from .messages import suggestion
@@ -116,14 +115,24 @@ def _read_problem(path: Path) -> Problem:
         raise InputError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid {path.suffix[1:].upper()}: {error}") from None
-    for key in table:
-        if key not in _FILE_KEYS:
-            raise InputError(f"{path}: unknown key {key!r}{suggestion(key, _FILE_KEYS)}")
+    _check_keys(path, table)
     fields = {key: Field(value, f"{path}: {key}", path.parent) for key, value in table.items()}
     if not table.get("source"):
-        raise InputError(f"{path}: source: missing; name the OpenCL file, above the first [table]")
+        raise InputError(f"{path}: source: missing; name the OpenCL file above the first [table]")
     program = Program(tuple(map(_source, fields["source"].items())), folder=path.parent)
     return _amend(Problem(program, ()), fields)
+
+
+def _check_keys(path: Path, table: Mapping[str, Any]) -> None:
+    for key, content in table.items():
+        if key not in _FILE_KEYS:
+            raise InputError(f"{path}: unknown key {key!r}{suggestion(key, _FILE_KEYS)}")
+        # TOML puts a key that is added at the end of a file into the last table.
+        for name, value in content.items() if isinstance(content, dict) else ():
+            if name in ("kernel", "global", "local", "restrictions") or (
+                name == "pad" and isinstance(value, bool)
+            ):
+                raise InputError(f"{path}: {key}.{name}: move `{name}` above the first [table]")
 
 
 def _finish(problem: Problem, origin: str, overrides: Overrides) -> Problem:
