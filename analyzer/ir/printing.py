@@ -1,0 +1,154 @@
+"""The IR as text: a value as a C expression, and a kernel as a listing or a Graphviz graph."""
+
+import math
+from collections.abc import Iterator
+
+from .kernel import Access, Block, Kernel, Sync
+from .types import Scalar
+from .values import Value
+
+_MAX_NODES = 120
+_MAX_DEPTH = 40
+# The symbol of each operator, and how tightly it binds.
+_OPERATORS = {
+    "mul": ("*", 10),
+    "div": ("/", 10),
+    "rem": ("%", 10),
+    "add": ("+", 9),
+    "sub": ("-", 9),
+    "shl": ("<<", 8),
+    "shr": (">>", 8),
+    "lt": ("<", 7),
+    "le": ("<=", 7),
+    "eq": ("==", 6),
+    "ne": ("!=", 6),
+    "and": ("&", 5),
+    "xor": ("^", 4),
+    "or": ("|", 3),
+}
+_LOGICAL = {"and": ("&&", 2), "or": ("||", 1)}
+_TERNARY, _UNARY = 0, 11
+_IDS = frozenset({"local_id", "group_id", "global_id", "local_size", "num_groups", "global_size"})
+
+
+def show(value: Value) -> str:
+    """A C-like expression, without casts between integers. What is past a limit on length is `...`."""
+    return _Printer().text(value, _TERNARY, 0)
+
+
+class _Printer:
+    def __init__(self) -> None:
+        self._nodes_left = _MAX_NODES
+
+    def text(self, value: Value, binding: int, depth: int) -> str:
+        while value.op == "cast" and not (value.type.is_float or value.args[0].type.is_float):
+            value = value.args[0]
+        self._nodes_left -= 1
+        if value.op == "counter" or not value.args:
+            return _leaf(value)
+        if self._nodes_left < 0 or depth > _MAX_DEPTH:
+            return "..."
+        text, own = self._operation(value, depth + 1)
+        return f"({text})" if own < binding else text
+
+    def _operation(self, value: Value, depth: int) -> tuple[str, int]:
+        op, args = value.op, value.args
+        if op in _OPERATORS:
+            symbol, binding = (value.type is Scalar.BOOL and _LOGICAL.get(op)) or _OPERATORS[op]
+            left = self.text(args[0], binding, depth)
+            right = self.text(args[1], binding + (op != "add" or args[1].op != "add"), depth)
+            if op == "add" and right.startswith("-"):
+                symbol, right = "-", right[1:]
+            return f"{left} {symbol} {right}", binding
+        if op in ("not", "cast"):
+            return ("!" if op == "not" else f"({value.type})") + self.text(args[0], _UNARY, depth), _UNARY
+        if op == "select":
+            test, a, b = (self.text(arg, _TERNARY + 1, depth) for arg in args)
+            return f"{test} ? {a} : {b}", _TERNARY
+        if op == "load":
+            return f"{value.attr[0].name}[{self.subscript(args[0], value.type.bytes, depth)}]", _UNARY
+        if op == "unknown":
+            return _leaf(value), _UNARY
+        name = value.attr if op == "call" else f"as_{value.type}" if op == "bitcast" else op
+        return f"{name}({', '.join(self.text(arg, _TERNARY, depth) for arg in args)})", _UNARY
+
+    def subscript(self, offset: Value, element_bytes: int, depth: int) -> str:
+        """In elements where the offset plainly is a multiple of one, and otherwise in bytes."""
+        if offset.op == "const" and offset.attr % element_bytes == 0:
+            return str(offset.attr // element_bytes)
+        if offset.op == "mul" and offset.args[1].op == "const" and offset.args[1].attr == element_bytes:
+            return self.text(offset.args[0], _TERNARY, depth)
+        return ("byte " if element_bytes > 1 else "") + self.text(offset, _TERNARY, depth)
+
+
+def _leaf(value: Value) -> str:
+    op, attr = value.op, value.attr
+    if op == "const":
+        if value.type.is_float and math.isfinite(attr):
+            return str(value.type.dtype.type(attr)) + {Scalar.HALF: "h", Scalar.FLOAT: "f"}.get(
+                value.type, ""
+            )
+        return str(attr).lower()
+    if op in ("param", "arg", "counter"):
+        return str(attr)
+    if op in _IDS:
+        return f"{op}({attr})"
+    if op == "unknown":
+        return f"unknown({attr[0]})"
+    return op if attr is None else f"{op}{attr}"
+
+
+def _effect(effect: Access | Sync) -> str:
+    if isinstance(effect, Sync):
+        return f"{effect.name}({', '.join(map(show, effect.operands))})"
+    names = " or ".join(buffer.name for buffer in (effect.buffer, *effect.aliases))
+    text = f"{effect.kind} {effect.bytes} bytes of {effect.buffer.space} {names} at {show(effect.offset)}"
+    return text if effect.kind == "load" else f"{text}: {', '.join(map(show, effect.values))}"
+
+
+def _lines(block: Block) -> Iterator[str]:
+    loop = "" if block.site is None else ", loop"
+    if block.unroll is not None:
+        loop += f", unroll {block.unroll if isinstance(block.unroll, str) else show(block.unroll)}"
+    yield f"{block}: line {block.position.line}{loop}"
+    for phi, incoming in block.phis.items():
+        choices = ", ".join(f"{show(value)} from {source}" for source, value in incoming.items())
+        yield f"  {phi.type} {show(phi)} = {choices}"
+    yield from (f"  {_effect(effect)}" for effect in block.effects)
+
+
+def _blocks(kernel: Kernel) -> list[Block]:
+    return sorted(kernel.graph, key=lambda block: block.index)
+
+
+def _exits(kernel: Kernel, block: Block) -> Iterator[tuple[Block, str]]:
+    for target, edge in kernel.graph[block].items():
+        yield target, "" if edge["condition"].op == "const" else show(edge["condition"])
+
+
+def listing(kernel: Kernel) -> str:
+    lines = [f"kernel {kernel.name}({', '.join(f'{a.type_name} {a.name}' for a in kernel.arguments)})"]
+    lines += [
+        f"{array.space} {array.name}: {show(array.bytes)} bytes" for array in kernel.arrays if array.bytes
+    ]
+    for block in _blocks(kernel):
+        lines += _lines(block)
+        exits = [f"  goto {target}" + (test and f" if {test}") for target, test in _exits(kernel, block)]
+        lines += exits or ["  return"]
+    return "\n".join(lines) + "\n"
+
+
+def _escaped(text: str) -> str:
+    # Graphviz reads `&name;` in a label as an entity.
+    return text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+
+
+def dot(kernel: Kernel) -> str:
+    lines = [f'digraph "{_escaped(kernel.name)}" {{', '  node [shape=box, fontname="monospace"];']
+    for block in _blocks(kernel):
+        label = "".join(_escaped(line) + "\\l" for line in _lines(block))
+        lines.append(f'  {block} [label="{label}"];')
+        lines += [
+            f'  {block} -> {target} [label="{_escaped(test)}"];' for target, test in _exits(kernel, block)
+        ]
+    return "\n".join([*lines, "}"]) + "\n"

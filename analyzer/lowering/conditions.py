@@ -1,0 +1,124 @@
+"""`&&`, `||` and `?:`. Each is lowered as a branch, which is undone if its arms only compute."""
+
+from pycparser import c_ast
+
+from ..ir.build import FALSE, TRUE, binary, negate, select
+from .arithmetic import common, converted, mask, nonzero, number, operate, top_bit, truth
+from .context import Context, Node
+from .datatypes import BOOL, NUMBERS, VOID, Address, Number, Operand, Pointer, Type, single
+from .flow import Fork, united
+from .pointers import convert
+
+
+def branch(context: Context, test: Node) -> Fork:
+    return _as_fork(context, _decide(context, test))
+
+
+def _as_fork(context: Context, outcome: Operand | Fork) -> Fork:
+    return outcome if isinstance(outcome, Fork) else context.fork(truth(outcome))
+
+
+def _is_vector(outcome: Operand | Fork) -> bool:
+    return isinstance(outcome[0], Number) and outcome[0].width > 1
+
+
+def _decide(context: Context, node: Node) -> Operand | Fork:
+    """A test's value, or the edges that leave it where it needed real branches."""
+    if type(node) is c_ast.BinaryOp and node.op in ("&&", "||"):
+        return _short_circuit(context, node)
+    if type(node) is c_ast.UnaryOp and node.op == "!":
+        inner = _decide(context, node.expr)
+        return Fork(inner.no, inner.yes) if isinstance(inner, Fork) else inverted(inner)
+    return context.value(node)
+
+
+def inverted(operand: Operand) -> Operand:
+    if isinstance(operand[0], Pointer):
+        return single(negate(truth(operand)))
+    return mask([negate(nonzero(part)) for part in operand[1]], number(operand[0]))
+
+
+def _short_circuit(context: Context, node: Node) -> Operand | Fork:
+    is_and = node.op == "&&"
+    left = _decide(context, node.left)
+    if not isinstance(left, Fork):
+        if _is_vector(left):
+            return operate(node.op, left, context.value(node.right))
+        if (known := truth(left)).op == "const":
+            if known.attr != is_and:
+                return single(known)
+            right = _decide(context, node.right)
+            if isinstance(right, Fork):
+                return right
+            return operate(node.op, left, right) if _is_vector(right) else single(truth(right))
+    mark = context.mark()
+    yes, no = _as_fork(context, left)
+    position = context.position(node.right)
+    context.enter(yes if is_and else no, position)
+    right = _decide(context, node.right)
+    if not isinstance(left, Fork) and not isinstance(right, Fork):
+        arm = context.jump()
+        if context.rewind(mark, arm):
+            if _is_vector(right):
+                return operate(node.op, left, right)
+            return single(binary("and" if is_and else "or", truth(left), truth(right)))
+        context.enter(arm, position)
+    last = _as_fork(context, right)
+    return Fork(last.yes, no + last.no) if is_and else Fork(yes + last.yes, last.no)
+
+
+def logical(context: Context, node: Node) -> Operand:
+    outcome = _short_circuit(context, node)
+    if not isinstance(outcome, Fork):
+        return outcome
+    position = context.position(node)
+    context.enter(outcome.yes, position)
+    holds = context.jump()
+    edges = holds + outcome.no
+    context.enter(edges, position)
+    return BOOL, context.merge(edges, [(TRUE,)] * len(holds) + [(FALSE,)] * len(outcome.no)) or (FALSE,)
+
+
+def _either(a: Type, b: Type) -> Type:
+    if isinstance(a, Number) and isinstance(b, Number):
+        return a if a is b is BOOL else common(a, b)
+    if VOID in (a, b):
+        return VOID
+    return b if isinstance(b, Pointer) and (not isinstance(a, Pointer) or a.target is VOID) else a
+
+
+def _by_component(test: Operand, a: Operand, b: Operand) -> Operand:
+    type_ = NUMBERS[common(number(a[0]), number(b[0])).element, len(test[1])]
+    return type_, tuple(map(select, map(top_bit, test[1]), converted(a, type_), converted(b, type_)))
+
+
+def ternary(context: Context, node: Node) -> Operand:
+    first = None if node.iftrue else context.value(node.cond)
+    test = first or _decide(context, node.cond)
+    if not isinstance(test, Fork) and _is_vector(test):
+        return _by_component(test, first or context.value(node.iftrue), context.value(node.iffalse))
+    mark, position = context.mark(), context.position(node)
+    yes, no = _as_fork(context, test)
+    context.enter(yes, position)
+    a = first or context.value(node.iftrue)
+    after_a = context.jump()
+    context.enter(no, position)
+    b = context.value(node.iffalse)
+    after_b = context.jump()
+    type_ = _either(a[0], b[0])
+    x, y = convert(context, a, type_)[1], convert(context, b, type_)[1]
+    edges = after_a + after_b
+    if not isinstance(test, Fork):
+        condition = truth(test)
+        if condition.op == "const":
+            context.enter(edges, position)
+            return type_, x if condition.attr else y
+        if context.rewind(mark, edges):
+            return type_, tuple(
+                Address(united([p, q]), select(condition, p.offset, q.offset))
+                if isinstance(p, Address)
+                else select(condition, p, q)
+                for p, q in zip(x, y, strict=True)
+            )
+    context.enter(edges, position)
+    return type_, context.merge(edges, [x] * len(after_a) + [y] * len(after_b)) or x

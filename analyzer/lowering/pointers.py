@@ -1,0 +1,117 @@
+"""Pointer arithmetic, and conversions between types of any kind."""
+
+from functools import lru_cache
+
+from ..ir.build import binary, cast, const
+from ..ir.types import Scalar
+from ..ir.values import Value, walk
+from .arithmetic import COMPARISONS, compare, converted, number, operate, scalar_of, truth
+from .context import LOCAL_IDS, Context
+from .datatypes import (
+    BOOL,
+    NOTHING,
+    NULL,
+    VOID,
+    Address,
+    Fault,
+    Number,
+    Operand,
+    Pointer,
+    Type,
+    long,
+    single,
+)
+
+# As an integer, a pointer is its offset plus a made-up base above this many bits.
+_OFFSET_BITS = 44
+
+
+@lru_cache(maxsize=1 << 14)
+def shifted(offset: Value, by: Value) -> Value:
+    if by.op == "const" and offset.op == "add" and offset.args[1].op == "const":
+        offset, by = offset.args[0], binary("add", offset.args[1], by)
+    return binary("add", offset, by)
+
+
+@lru_cache(maxsize=1 << 14)
+def _indexed(offset: Value, index: Operand, stride: Value) -> Value:
+    if number(index[0]).element.is_float:
+        raise Fault(f"an index must be an integer, not {index[0]}")
+    return shifted(offset, binary("mul", scalar_of(index, Scalar.LONG), stride))
+
+
+def advanced(address: Address, index: Operand, stride: Value) -> Address:
+    return Address(address.targets, _indexed(address.offset, index, stride))
+
+
+def as_integer(context: Context, address: Address) -> Value:
+    targets = tuple(target for target in address.targets if target)
+    if not targets:
+        return const(0, Scalar.ULONG)
+    if targets not in context.exposed:
+        context.exposed.append(targets)
+    base = long(context.exposed.index(targets) + 1 << _OFFSET_BITS)
+    return cast(binary("add", address.offset, base), Scalar.ULONG)
+
+
+def offset_within(integer: Value) -> Value:
+    return binary("and", cast(integer, Scalar.LONG), long((1 << _OFFSET_BITS) - 1))
+
+
+def as_address(context: Context, integer: Value) -> Address:
+    if integer.op == "const" and not integer.attr:
+        return NULL
+    for value in walk([integer], lambda value: value.op != "load"):
+        if value.op == "const" and value.type.is_integer:
+            base = value.attr + (1 << _OFFSET_BITS - 1) >> _OFFSET_BITS
+            if 0 < base <= len(context.exposed):
+                offset = binary("sub", cast(integer, Scalar.LONG), long(base << _OFFSET_BITS))
+                return Address(context.exposed[base - 1], offset)
+    return Address((), cast(integer, Scalar.LONG))
+
+
+def convert(context: Context, operand: Operand, to: Type) -> Operand:
+    type_, parts = operand
+    if type_ is to:
+        return operand
+    if isinstance(to, Number):
+        if isinstance(type_, Pointer):
+            operand = single(truth(operand) if to is BOOL else as_integer(context, parts[0]))
+        return to, converted(operand, to)
+    if isinstance(to, Pointer):
+        if isinstance(type_, Pointer):
+            return to, parts
+        return to, (as_address(context, scalar_of(operand, Scalar.ULONG)),)
+    if to is VOID:
+        return NOTHING
+    raise Fault(f"cannot convert {type_} to {to}")
+
+
+def apply(context: Context, op: str, left: Operand, right: Operand) -> Operand:
+    """A binary operator on numbers or pointers."""
+    if type(left[0]) is Number is type(right[0]):
+        return operate(op, left, right)
+    a, b = left[0], right[0]
+    pointer = a if isinstance(a, Pointer) else b
+    if isinstance(pointer, Pointer):
+        if op in COMPARISONS:
+            x, y = (convert(context, operand, pointer)[1][0] for operand in (left, right))
+            return _compare(context, op, x, y)
+        stride = pointer.target.size
+        if op == "+":
+            base, index = (left, right) if pointer is a else (right, left)
+            return pointer, (advanced(base[1][0], index, stride),)
+        if op == "-" and isinstance(b, Number):
+            return pointer, (advanced(left[1][0], right, binary("sub", long(0), stride)),)
+        if op == "-" and pointer is a and isinstance(b, Pointer):
+            return single(binary("div", binary("sub", left[1][0].offset, right[1][0].offset), stride))
+    raise Fault(f"'{op}' does not apply to {a} and {b}")
+
+
+def _compare(context: Context, op: str, a: Address, b: Address) -> Operand:
+    if op in ("==", "!="):
+        if set(a.targets).isdisjoint(b.targets):
+            return single(const(op == "!=", Scalar.BOOL))
+        if NULL not in (a, b) and len({*a.targets, *b.targets} - {None}) > 1:
+            return context.unknown(BOOL, "pointer-comparison", (a.offset, b.offset, *LOCAL_IDS))
+    return single(compare(op, a.offset, b.offset))

@@ -1,0 +1,157 @@
+"""Lowers a variant's kernels from their syntax trees to the IR."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Literal
+
+from pycparser import c_ast
+
+from ..errors import InputError, Position
+from ..frontend.variants import Variant, source_error
+from ..ir.build import leaf
+from ..ir.kernel import Argument, Buffer, Kernel
+from ..runtime import deep_work
+from .calls import bind, call, signature
+from .context import Context, Experience, Frame, Node, Unit
+from .datatypes import SAMPLER, VOID, Address, Array, Fault, Number, Pointer, Record, Type, long, single
+from .declarations import SPACES
+from .expressions import EXPRESSIONS
+from .statements import STATEMENTS, function_body, statement_expression
+
+MAX_ROUNDS = 100
+
+
+def _unsupported(context: Context, node: Node) -> None:
+    raise Fault("this is not an expression that OpenCL C has")
+
+
+def _with_default(handlers: dict[type, Any], default: Callable[[Context, Node], Any]) -> dict[type, Any]:
+    return defaultdict(lambda: default, handlers)
+
+
+_EXPRESSIONS = _with_default(
+    {**EXPRESSIONS, c_ast.FuncCall: call, c_ast.Compound: statement_expression}, _unsupported
+)
+_STATEMENTS = _with_default(dict(STATEMENTS), Context.value)
+
+
+class Lowerer:
+    """Use one for all variants of a program, so that they share their buffers."""
+
+    def __init__(self) -> None:
+        self._buffers = cache(Buffer)
+        self._last: tuple[Variant, Unit] | None = None
+
+    def kernel_names(self, variant: Variant) -> list[str]:
+        return list(_kernels(variant))
+
+    def lower(self, variant: Variant, name: str) -> Kernel:
+        """Raises SourceError for a fault in the source, or past a limit on inlining or nesting."""
+        kernels = _kernels(variant)
+        if name not in kernels:
+            raise InputError(f"there is no kernel '{name}'; the source has: {', '.join(kernels) or 'none'}")
+        function = kernels[name]
+        coord = function.decl.coord
+        position = Position(coord.file, coord.line, coord.column or 1)
+        with deep_work(), _reported(variant, position):
+            if self._last is None or self._last[0] is not variant:
+                self._last = variant, self._declare(variant, position)
+            return _lower(self._last[1], function, position)
+
+    def _declare(self, variant: Variant, position: Position) -> Unit:
+        unit = Unit(_EXPRESSIONS, _STATEMENTS, self._buffers)
+        unit.names.update({name: single(leaf("param", name)) for name in variant.symbols})
+        context = Context(unit, position, Experience())
+        context.names = unit.names
+        for node in variant.declarations:
+            if isinstance(node, c_ast.FuncDef):
+                unit.functions.setdefault(node.decl.name, []).append(node)
+            else:
+                context.run(node)
+        return unit
+
+
+def _kernels(variant: Variant) -> dict[str, Node]:
+    if variant.error:
+        raise variant.error
+    headings = (node.decl if isinstance(node, c_ast.FuncDef) else node for node in variant.declarations)
+    names = {node.name for node in headings if isinstance(node, c_ast.Decl) and "__kernel" in node.funcspec}
+    functions = (node for node in variant.declarations if isinstance(node, c_ast.FuncDef))
+    return {node.decl.name: node for node in functions if node.decl.name in names}
+
+
+@contextmanager
+def _reported(variant: Variant, position: Position) -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        raise source_error(str(fault), fault.position or position, variant.files) from None
+    except RecursionError:
+        raise source_error("the kernel is nested too deeply", position, variant.files) from None
+
+
+def _lower(unit: Unit, function: Node, position: Position) -> Kernel:
+    experience = Experience()
+    for _ in range(MAX_ROUNDS):
+        context = Context(unit, position, experience)
+        context.frame = Frame(functions=(function,))
+        arguments = tuple(_argument(context, *each) for each in signature(context, function)[1])
+        function_body(context, function.body)
+        if not context.must_repeat:
+            return Kernel(
+                function.decl.name,
+                position,
+                arguments,
+                context.graph(),
+                context.blocks[0],
+                tuple(context.arrays),
+                context.required_size,
+                tuple(sorted(context.assumptions)),
+            )
+    raise Fault(f"what the kernel's loops change is not settled after {MAX_ROUNDS} readings")
+
+
+def _argument(context: Context, parameter: Node, type_: Type) -> Argument:
+    name, position = parameter.name or "", context.position(parameter)
+    if not isinstance(type_, Pointer):
+        names = _cell_names(type_, name)
+        fields = [
+            (leaf("arg", each, scalar), at)
+            for each, (at, scalar) in zip(names, type_.cells, strict=True)
+            if scalar
+        ]
+        leaves = {at: value for value, at in fields}
+        parts = tuple(leaves.get(at, Address((), long(0))) for at, _ in type_.cells)
+        bind(context, parameter, (type_, parts))
+        kind: Literal["sampler", "value"] = "sampler" if type_ is SAMPLER else "value"
+        return Argument(name, kind, type_.name, position, None, tuple(fields), type_.size.attr)
+    spaces = type_.qualifiers.intersection(SPACES)
+    if not spaces and not type_.image:
+        fault = Fault(f"the kernel argument '{name}' must point to __global, __local or __constant memory")
+        fault.position = position
+        raise fault
+    memory = context.storage((parameter, "memory"), name, VOID)
+    memory.buffer = context.buffer(
+        name, "image" if type_.image else SPACES[min(spaces)], type_.target, parameter
+    )
+    bind(context, parameter, (type_, (Address((memory,), long(0)),)))
+    size = type_.target.size
+    size_bytes = size.attr if size.op == "const" else type_.target.element.bytes
+    return Argument(
+        name, "image" if type_.image else "pointer", type_.name, position, memory.buffer, (), size_bytes
+    )
+
+
+def _cell_names(type_: Type, name: str) -> Iterator[str]:
+    if isinstance(type_, Record):
+        for field in type_.held():
+            yield from _cell_names(field.type, f"{name}.{field.name}" if field.name else name)
+    elif isinstance(type_, Array):
+        for index in range(type_.length.attr if type_.length and type_.count else 0):
+            yield from _cell_names(type_.item, f"{name}[{index}]")
+    elif isinstance(type_, Number) and type_.width > 1:
+        yield from (f"{name}.s{lane:x}" for lane in range(type_.width))
+    else:
+        yield name

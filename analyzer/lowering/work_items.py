@@ -1,0 +1,102 @@
+"""The built-ins that name a work-item, and those at which work-items meet."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from ..ir.build import binary, cast, const, leaf, select
+from ..ir.kernel import Sync
+from ..ir.types import Scalar
+from ..ir.values import Value
+from .arithmetic import number, scalar_of
+from .context import LOCAL_IDS, Context, Node
+from .datatypes import BOOL, INT, NAMED, NOTHING, Operand, single
+from .mathematics import Function, add, div, least, mul, sub
+
+
+def _triple(op: str) -> list[Value]:
+    return [leaf(op, dimension) for dimension in range(3)]
+
+
+def _linear(ids: list[Value], sizes: list[Value]) -> Value:
+    return add(ids[0], mul(sizes[0], add(ids[1], mul(sizes[1], ids[2]))))
+
+
+_LOCAL_SIZES, _WARP = _triple("local_size"), leaf("warp_size")
+LOCAL_LINEAR_ID = _linear(list(LOCAL_IDS), _LOCAL_SIZES)
+GROUP_SIZE = mul(mul(_LOCAL_SIZES[0], _LOCAL_SIZES[1]), _LOCAL_SIZES[2])
+_WARP_ID = div(LOCAL_LINEAR_ID, _WARP)
+_WARPS = div(add(GROUP_SIZE, sub(_WARP, const(1))), _WARP)
+
+
+def _by_dimension(values: list[Value], beyond: int, operand: Operand) -> Operand:
+    dimension, result = scalar_of(operand, Scalar.UINT), const(beyond)
+    for index, value in enumerate(values):
+        result = select(binary("eq", dimension, const(index, Scalar.UINT)), value, result)
+    return single(cast(result, Scalar.ULONG))
+
+
+def _always(value: Value, scalar: Scalar = Scalar.UINT) -> Function:
+    return 0, partial(single, cast(value, scalar))
+
+
+IDENTITIES: dict[str, Function] = {
+    **{
+        f"get_{op}": (1, partial(_by_dimension, _triple(op), 0))
+        for op in ("local_id", "group_id", "global_id")
+    },
+    **{
+        f"get_{op}": (1, partial(_by_dimension, _triple(op), 1))
+        for op in ("local_size", "num_groups", "global_size")
+    },
+    "get_enqueued_local_size": (1, partial(_by_dimension, _LOCAL_SIZES, 1)),
+    "get_global_offset": (1, partial(_by_dimension, [], 0)),
+    "get_work_dim": _always(leaf("work_dim")),
+    "get_local_linear_id": _always(LOCAL_LINEAR_ID, Scalar.ULONG),
+    "get_global_linear_id": _always(
+        _linear(
+            *([cast(value, Scalar.ULONG) for value in _triple(op)] for op in ("global_id", "global_size"))
+        ),
+        Scalar.ULONG,
+    ),
+    "get_sub_group_id": _always(_WARP_ID),
+    "get_sub_group_local_id": _always(binary("rem", LOCAL_LINEAR_ID, _WARP)),
+    "get_sub_group_size": _always(least(_WARP, sub(GROUP_SIZE, mul(_WARP_ID, _WARP)))),
+    "get_max_sub_group_size": _always(_WARP),
+    "get_num_sub_groups": _always(_WARPS),
+    "get_enqueued_num_sub_groups": _always(_WARPS),
+}
+
+_RESULTS = {
+    **dict.fromkeys(("all", "any", "elect", "all_equal", "inverse_ballot", "ballot_bit_extract"), INT),
+    "ballot": NAMED["uint4"],
+    **{
+        f"ballot_{name}": NAMED["uint"]
+        for name in ("bit_count", "inclusive_scan", "exclusive_scan", "find_lsb", "find_msb")
+    },
+}
+_SAME_FOR_ALL = ("all", "any", "broadcast", "reduce")
+
+
+def _meet(name: str, context: Context, at: Node, *operands: Operand) -> Operand:
+    scope: Literal["group", "warp"] = "warp" if "sub_group" in name else "group"
+    action = name.partition("_group_")[2].removeprefix("non_uniform_")
+    waits = "barrier" in name or name == "wait_group_events"
+    values = (
+        () if waits else tuple(part for operand in operands for part in operand[1] if isinstance(part, Value))
+    )
+    context.block.effects.append(Sync(name, scope, context.position(at), values))
+    if waits:
+        context.clobber()
+        return NOTHING
+    type_ = _RESULTS.get(action) or (number(operands[0][0]) if operands else INT)
+    is_uniform = scope == "group" and action.startswith(_SAME_FOR_ALL)
+    sources = _triple("group_id") if is_uniform else [*values, *LOCAL_IDS]
+    return context.unknown(INT if type_ is BOOL else type_, name, sources)
+
+
+def meeting(name: str) -> Callable[..., Operand] | None:
+    is_collective = name.removeprefix("intel_").startswith(("work_group_", "sub_group_"))
+    if name in ("barrier", "wait_group_events") or (is_collective and "block_" not in name):
+        return partial(_meet, name)
+    return None
