@@ -7,7 +7,7 @@ from os.path import isfile, normpath
 from pathlib import Path
 
 from ..errors import Position, SourceError
-from .source import Source
+from .source import Source, read_source
 from .tokens import Item, scan, split_lines
 
 OPENERS = frozenset({"if", "ifdef", "ifndef"})
@@ -45,6 +45,10 @@ class Unit:
         self.items = [item for source in sources for item in scan(source)]
         self.next_branch = _match_branches(self.items)
         """For each `#if`, `#elif` and `#else`, the index of the directive that ends its branch."""
+
+
+def read_unit(path: str) -> Unit:
+    return Unit([read_source(path)])
 
 
 def _match_branches(items: Sequence[Item]) -> dict[int, int]:

@@ -14,12 +14,12 @@ from ..arrays import Array
 from ..errors import InputError, SourceError
 from . import conditions
 from .expansion import Expander, NeedsValue, UnclosedCall, concrete, too_many_tokens
-from .files import ALTERNATIVES, OPENERS, Unit, find_include
+from .files import ALTERNATIVES, OPENERS, Unit, find_include, read_unit
 from .limits import MAX_EXPANDED_TOKENS, MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_TOKENS, MAX_VARIANTS, LimitError
 from .macros import Kind, Macro, define, define_option, macro_name
 from .memo import Lookups, Memo
 from .predefined import include_folders, initial_macros, macro_text
-from .source import Program, read_source
+from .source import Program
 from .tokens import Item, Mark, Origin, Token, spell
 
 _IGNORED = frozenset({"endif", "warning", "ident", "sccs"})
@@ -100,7 +100,7 @@ class Preprocessor:
         self._define = cache(lambda item: define(self._lex(item), item.head))
         self._define_value = cache(define_option)
         self._find = cache(self._search)
-        self._load = cache(lambda path: Unit([read_source(path)]))
+        self._load = cache(read_unit)
         self._renumber = cache(lambda origin, name, shift: replace(origin, name=name, line_shift=shift))
 
     def streams(self, rows: Array) -> Iterator[Stream]:
