@@ -1,31 +1,101 @@
 """`tune`: prune, then confirm by real runs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from ..confirm.bench import Bench, open_bench
+from ..confirm.confirmation import confirm
+from ..confirm.discovery import choose_device
+from ..confirm.replay import replay_table
 from ..confirm.results import Tuning
+from ..errors import InputError, NoCandidateError
+from ..hardware.catalogue import load_device
 from ..hardware.device import Device
+from ..hardware.live import describe
+from ..problem.loading import Target, load_problem
 from ..problem.model import Problem
+from ..problem.tables import read_table
+from ..search.ranking import Ranking
+from .rank import Rows, rank
+
+MAX_TIMEOUT_S = 1_000_000
 
 
 def tune(
-    problem: Problem | str | Path,
+    problem: Target,
     device: Device | str | Path | None = None,
     on: str | None = None,
     budget: int | None = None,
     replay: str | Path | None = None,
-    candidates: str | Path | None = None,
+    candidates: Rows | None = None,
     store: str | Path | None = None,
     progress: Callable[[str], None] | None = None,
     *,
     timeout_s: float | None = None,
     fresh: bool = False,
 ) -> Tuning:
-    """Finds the fastest candidate whose output is right. If there is none, `failure` says why.
+    """Finds the fastest candidate whose output is right. If none is confirmed, `failure` says why.
 
     `device` is the model, by default that of the live device `on`. `budget` is the number of candidates
     to time; without it the search stops when further runs are unlikely to gain. `replay` is a table of
     times to use in place of runs. `timeout_s` is the deadline for one build or launch. `fresh` discards
-    what the store holds for this problem.
+    what the store holds for this problem. Raises NoCandidateError if no candidate is legal.
     """
-    raise NotImplementedError
+    check_count("budget", budget)
+    problem = load_problem(problem)
+    if replay is None:
+        with live_bench(problem, device, on, candidates, store, progress, timeout_s, fresh) as bench:
+            return confirm(bench, budget, progress)
+    if candidates is not None:
+        raise InputError("--replay and --candidates both give the space; keep one of the two")
+    table = read_table(replay, problem)
+    if table.time_ms is None:
+        raise InputError(f"{replay}: no column time_ms to replay")
+    ranking = _legal(rank(problem, device, table.columns, progress=progress))
+    if len(ranking) > len(table):
+        raise InputError(f"{replay}: no column local_x to say which work-group size each time is of")
+    return replay_table(ranking, table, budget, progress)
+
+
+@contextmanager
+def live_bench(
+    problem: Problem,
+    device: Device | str | Path | None,
+    on: str | None,
+    candidates: Rows | None,
+    store: str | Path | None,
+    progress: Callable[[str], None] | None,
+    timeout_s: float | None,
+    fresh: bool,
+) -> Iterator[Bench]:
+    """The live device, with the problem ranked for it."""
+    if timeout_s is not None and not 0 < timeout_s <= MAX_TIMEOUT_S:
+        raise InputError(f"timeout: expected seconds above 0 and up to {MAX_TIMEOUT_S:,}, found {timeout_s}")
+    live = choose_device(on)
+    own = describe(live)
+    model = own if device is None else load_device(device)
+    is_own = model.name == own.name
+    notes = () if is_own else (f"the model is {model.name}, but the kernel runs on {live.name}",)
+
+    def ranked(registers: int | None) -> Ranking:
+        ranking = _legal(rank(problem, model, candidates, registers, progress))
+        return replace(ranking, notes=(*ranking.notes, *notes))
+
+    with open_bench(ranked(None), live, store, timeout_s, fresh) as bench:
+        # Without parameters, one build speaks for every candidate.
+        if is_own and not problem.parameters and (registers := bench.driver_registers()):
+            bench.adopt(ranked(registers))
+        yield bench
+
+
+def check_count(name: str, count: int | None) -> None:
+    if count is not None and (count < 1 or count % 1):
+        raise InputError(f"{name}: expected a whole number above 0, found {count}")
+
+
+def _legal(ranking: Ranking) -> Ranking:
+    if ranking.failure:
+        raise NoCandidateError(ranking.failure)
+    return ranking

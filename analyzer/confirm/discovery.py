@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 NO_RUNTIME = (
     "no working OpenCL device was found. Install your GPU vendor's driver with its OpenCL runtime or, to run "
-    "on the CPU, PoCL (`apt install pocl-opencl-icd` on Debian and Ubuntu, `conda install -c conda-forge pocl`). "
+    "on the CPU, PoCL (`apt install pocl-opencl-icd`, or `conda install -c conda-forge pocl`). "
     "`analyze`, `rank`, `prune`, `explain` and `tune --replay` need neither"
 )
 

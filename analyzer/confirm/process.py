@@ -12,6 +12,8 @@ import threading
 from pathlib import Path
 from typing import IO, Any, Literal
 
+Status = Literal["ok", "compile_failed", "launch_failed", "wrong_result", "timeout", "crashed"]
+
 START_DEADLINE_S = 120.0
 # -P keeps the working folder off the path. The caller's path comes last, so it can supply but not shadow.
 _BOOTSTRAP = f"import sys; sys.path += sys.argv[1:]; from {__package__}.worker import serve; serve()"
@@ -20,13 +22,9 @@ _BOOTSTRAP = f"import sys; sys.path += sys.argv[1:]; from {__package__}.worker i
 class RunFailure(Exception):
     """A request that the driver refused, or that the worker did not survive."""
 
-    def __init__(
-        self,
-        status: Literal["compile_failed", "launch_failed", "wrong_result", "timeout", "crashed"],
-        detail: str,
-    ) -> None:
-        super().__init__(status, detail)
-        self.status, self.detail = status, detail
+    def __init__(self, status: Status, detail: str, deadline_s: float | None = None) -> None:
+        super().__init__(status, detail, deadline_s)
+        self.status, self.detail, self.deadline_s = status, detail, deadline_s
 
 
 class WorkerProcess:
@@ -40,8 +38,8 @@ class WorkerProcess:
             stdout=subprocess.PIPE,
             stderr=self._log,
             cwd=folder,
-            # NVIDIA's driver reports no registers when it finds the program in its cache.
-            env={**os.environ, "CUDA_CACHE_DISABLE": "1"},
+            # A program that comes from one of these caches has no build log, and so no register count.
+            env={**os.environ, "CUDA_CACHE_DISABLE": "1", "PYOPENCL_NO_CACHE": "1"},
             start_new_session=True,
         )
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -55,7 +53,7 @@ class WorkerProcess:
             reply = self._replies.get(timeout=deadline_s)
         except queue.Empty:
             self.close()
-            raise RunFailure("timeout", f"no answer within {deadline_s:g} s") from None
+            raise RunFailure("timeout", f"the {method} took over {deadline_s:g} s", deadline_s) from None
         if reply is EOFError:
             detail = self._cause_of_death()
             self.close()

@@ -8,9 +8,9 @@ from typing import Literal
 from ..hardware.live import LiveDevice
 from ..problem.model import Setting
 from ..search.ranking import Ranking
-
-Status = Literal["ok", "compile_failed", "launch_failed", "wrong_result", "timeout", "crashed"]
-Checked = Literal["reference", "baseline", "agreement", "unchecked"]
+from .identity import Choice
+from .judge import Checked
+from .process import Status
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,18 @@ class Trial:
     """As the driver reports them."""
     stored: bool = False
     """Whether the result came from the store, not from a new run."""
+
+    @classmethod
+    def of(
+        cls,
+        ranking: Ranking,
+        choice: Choice,
+        predicted_ms: float | None,
+        status: Status,
+        time_ms: float | None,
+    ) -> "Trial":
+        settings = {name: dict(choice.settings)[name] for name in ranking.candidates.settings}
+        return cls(settings, choice.local_size, choice.global_size, predicted_ms, status, time_ms)
 
 
 @dataclass(frozen=True)

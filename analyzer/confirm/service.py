@@ -1,12 +1,130 @@
 """What the worker process does with the driver."""
 
+import hashlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, Literal
+
+import pyopencl as cl
+
+from ..arrays import Array
 from ..hardware.live import LiveDevice
+from .launch import Build, BuildReport, Launch, LocalArg, MemoryArg, SamplerArg
+from .memory import GuardedBuffer, Image, make_sampler
+from .process import RunFailure
+from .registers import registers_in_binary, registers_in_log
 from .runtime import listed_devices, probe
+
+_KEPT_BUILDS = 32
+
+
+@contextmanager
+def _failing_as(status: Literal["compile_failed", "launch_failed"]) -> Iterator[None]:
+    try:
+        yield
+    except (cl.Error, MemoryError) as error:
+        lines = str(error).splitlines() or ["out of memory"]
+        raise RunFailure(status, next((line for line in lines if "error:" in line), lines[0])) from None
 
 
 class Service:
+    """After `open`: `build`, `load` and `run` a launch, then `inspect` it or read its `outputs`."""
+
     def count_devices(self) -> int:
         return len(listed_devices())
 
     def probe(self, index: int) -> LiveDevice | None:
         return probe(listed_devices()[index], index)
+
+    def open(self, live: LiveDevice, given: Mapping[str, Array]) -> None:
+        self._live, self._given, self._device = live, given, listed_devices()[live.index]
+        self._context = cl.Context([self._device])
+        self._queue = cl.CommandQueue(self._context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+        self._memories: dict[MemoryArg, GuardedBuffer | Image] = {}
+        self._compiled = lru_cache(_KEPT_BUILDS)(self._compile)
+
+    def build(self, build: Build) -> BuildReport:
+        return self._compiled(build)[1]
+
+    @_failing_as("launch_failed")
+    def load(self, launch: Launch) -> None:
+        self._launch, self._kernel = launch, self._compiled(launch.build)[0]
+        self._memories = {key: memory for key, memory in self._memories.items() if key in launch.memories}
+        self._handles = [self._handle(argument) for argument in launch.arguments]
+        for place, handle in enumerate(self._handles):
+            self._kernel.set_arg(place, handle)
+        # Some drivers abort the process instead of refusing such a launch.
+        needed = self._kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
+        if needed > self._live.local_bytes:
+            cause = f"it needs {needed:,} bytes of local memory; the driver allows {self._live.local_bytes:,}"
+            raise RunFailure("launch_failed", cause)
+        # Inputs too: an earlier candidate may have written far out of bounds.
+        self._restore(written=False)
+
+    @_failing_as("launch_failed")
+    def run(self) -> float:
+        """The time of one launch in ms, from its event."""
+        self._restore(written=True)
+        event = cl.enqueue_nd_range_kernel(
+            self._queue, self._kernel, self._launch.global_size, self._launch.local_size
+        )
+        event.wait()
+        return max(event.profile.end - event.profile.start, 1) / 1e6
+
+    @_failing_as("launch_failed")
+    def inspect(self) -> dict[str, str]:
+        """A digest of each output, once the guard zones have been found whole."""
+        for argument, memory in self._memories.items():
+            if side := memory.overrun():
+                raise RunFailure(
+                    "wrong_result", f"it writes {side} of {argument.name} ({argument.size:,} values)"
+                )
+        return {name: hashlib.sha256(array.data).hexdigest()[:32] for name, array in self.outputs().items()}
+
+    @_failing_as("launch_failed")
+    def outputs(self) -> dict[str, Array]:
+        return {
+            argument.name: memory.read() for argument, memory in self._memories.items() if argument.written
+        }
+
+    @_failing_as("compile_failed")
+    def _compile(self, build: Build) -> tuple[cl.Kernel, BuildReport]:
+        is_nvidia = self._live.nvidia_capability is not None
+        options = [*build.options, *(["-cl-nv-verbose"] if is_nvidia else [])]
+        program = cl.Program(self._context, build.source).build(options)
+        kernel = cl.Kernel(program, build.kernel)
+        if is_nvidia:
+            # Its per-kernel limit on the group size can be lower than what it does launch.
+            log = program.get_build_info(self._device, cl.program_build_info.LOG)
+            return kernel, BuildReport(self._live.max_group_size, registers_in_log(log, build.kernel))
+        limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
+        is_amd = "cl_amd_device_attribute_query" in self._live.extensions
+        binary = program.get_info(cl.program_info.BINARIES)[0] if is_amd else b""
+        return kernel, BuildReport(limit, registers_in_binary(binary, build.kernel))
+
+    def _handle(self, argument: bytes | LocalArg | SamplerArg | MemoryArg) -> Any:
+        match argument:
+            case LocalArg():
+                return cl.LocalMemory(argument.bytes)
+            case SamplerArg():
+                return make_sampler(self._context, argument.flags)
+            case MemoryArg():
+                if argument not in self._memories:
+                    self._memories[argument] = self._allocate(argument)
+                return self._memories[argument].handle
+        return argument
+
+    def _allocate(self, argument: MemoryArg) -> GuardedBuffer | Image:
+        if (needed := argument.size * argument.dtype.itemsize) > self._live.max_buffer_bytes:
+            cause = (
+                f"{argument.name} needs {needed:,} bytes; the driver allows {self._live.max_buffer_bytes:,}"
+            )
+            raise RunFailure("launch_failed", cause)
+        kind = Image if argument.channel_type else GuardedBuffer
+        return kind(self._queue, argument, argument.contents(self._given))
+
+    def _restore(self, written: bool) -> None:
+        for argument, memory in self._memories.items():
+            if argument.written == written:
+                memory.restore()

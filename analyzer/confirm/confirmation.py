@@ -1,0 +1,89 @@
+"""A whole live confirmation: the baseline, the search, the finals and what the user should know of them."""
+
+from collections.abc import Iterator, Sequence
+
+from ..problem.space import baseline_rows
+from ..search.study import rank_candidates
+from .bench import Bench
+from .finals import final_trial, gain_over, hold_finals, winner_of
+from .jobs import Job, plan_driver_job, plan_job
+from .loop import Progress, all_failed, search
+from .opening import neighbours_rows, resumed_rows
+from .results import Gain, Trial, Tuning
+
+KEPT_LEADERS = 8
+NO_MAJORITY = (
+    "the candidates' outputs disagree and none has a clear majority. Name a candidate that you trust with "
+    "--baseline; if they differ only by rounding, raise rtol or atol"
+)
+
+
+def confirm(bench: Bench, budget: int | None, progress: Progress | None) -> Tuning:
+    notes = list(run_baseline(bench))
+    # As a row, the baseline can win, so the answer is never slower than what the user has.
+    own = bench.baseline.choice.row_in(bench.ranking.candidates) if bench.baseline and budget != 1 else None
+    first = [*([] if own is None else [own]), *resumed_rows(bench, budget), *neighbours_rows(bench)]
+    rows, stopped = search(bench, budget, first, progress)
+    jobs = [bench.job(row) for row in rows]
+    rival = bench.baseline or _run_drivers_choice(bench, rows)
+    if progress:
+        progress("timing the leaders again, in turns")
+    samples = hold_finals(bench, jobs, rival)
+    winner = winner_of(jobs, samples)
+    trials = tuple(final_trial(bench, job, samples, winner) for job in jobs)
+    gain = gain_over(bench, rival, samples, winner)
+    _conclude(bench, jobs, trials)
+    notes += [*checking_notes(bench, jobs), *_outcome_notes(trials, gain)]
+    failure = "" if winner else NO_MAJORITY if bench.undecided else all_failed(trials)
+    return Tuning(bench.ranking, bench.live, trials, stopped, gain, tuple(notes), failure)
+
+
+def run_baseline(bench: Bench) -> Iterator[str]:
+    """Makes the problem's baseline the standard for outputs, or says why it cannot be."""
+    problem = bench.ranking.problem
+    if not problem.baseline:
+        return
+    ranking = rank_candidates(problem, bench.ranking.device, rows=baseline_rows(problem))
+    if cause := ranking.hazard(0) if ranking.best else ranking.reason[0]:
+        yield f"the baseline was not run, and nothing is compared with it: {cause}"
+        return
+    bench.trust(job := plan_job(ranking, 0, bench.includes))
+    if (trial := bench.trial_of(job)).status != "ok":
+        yield f"the baseline failed ({trial.status}), and nothing is compared with it: {trial.detail}"
+
+
+def checking_notes(bench: Bench, jobs: Sequence[Job]) -> Iterator[str]:
+    problem = bench.ranking.problem
+    names = set().union(*(job.uncomparable for job in jobs)).difference(problem.reference or ())
+    if names and not problem.check:
+        yield (
+            f"not checked: {', '.join(sorted(names))}, whose contents rightly depend on the number of "
+            "groups or on the order of atomics; give a check function"
+        )
+    if bench.passed_over:
+        yield f"{bench.passed_over} more candidates were not run, being over the driver's limit"
+
+
+def _run_drivers_choice(bench: Bench, rows: Sequence[int]) -> Job | None:
+    """With the leader's settings. Its output is only a vote, since the driver may pick a faulty size."""
+    timed = {row: time for row in rows if (time := bench.trial(row).time_ms)}
+    job = plan_driver_job(bench.ranking, min(timed, key=timed.__getitem__), bench.includes) if timed else None
+    if job:
+        bench.obtain(job)
+    return job
+
+
+def _conclude(bench: Bench, jobs: Sequence[Job], trials: Sequence[Trial]) -> None:
+    """Leaves the outcome in the store, for other problem sizes and for `lookup`."""
+    pairs = sorted(zip(jobs, trials, strict=True), key=lambda pair: (not pair[1].best, pair[1].time_ms or 0))
+    leaders = [job.choice for job, trial in pairs if trial.time_ms and not bench.undecided]
+    rejected = [job.choice for job, trial in pairs if job.choice not in leaders]
+    bench.study.conclude(leaders[:KEPT_LEADERS], rejected)
+
+
+def _outcome_notes(trials: Sequence[Trial], gain: Gain | None) -> Iterator[str]:
+    if any(trial.best and trial.checked == "unchecked" for trial in trials):
+        yield "the winner's output is unchecked; give a baseline, a reference or a check function"
+    if gain and gain.interval and gain.interval[1] < 1:
+        rival = "the baseline" if gain.over == "baseline" else "the driver's own choice of size"
+        yield f"{rival} is faster than every candidate tried; keep it, or raise --budget"

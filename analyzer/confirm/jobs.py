@@ -1,0 +1,65 @@
+"""Makes a runnable job of a row of a ranking."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..problem.expressions import evaluate, names_in
+from ..problem.model import LOCAL_NAMES, Candidates, Memory, Problem
+from ..problem.names import names_of
+from ..search.ranking import KernelUse, Ranking
+from .arguments import bind_argument
+from .builds import make_build
+from .identity import Choice, fingerprint
+from .launch import Launch
+
+
+@dataclass(frozen=True)
+class Job:
+    choice: Choice
+    launch: Launch
+    predicted_ms: float | None
+    uncomparable: frozenset[str]
+
+
+def plan_job(ranking: Ranking, row: int, includes: Mapping[str, str]) -> Job:
+    candidate = ranking.candidates.take(np.array([row]))
+    job = _job(ranking.problem, candidate, ranking.use(row), includes)
+    predicted_ms = float(ranking.predicted_ms[row])
+    return replace(job, predicted_ms=None if math.isnan(predicted_ms) else predicted_ms)
+
+
+def plan_driver_job(ranking: Ranking, row: int, includes: Mapping[str, str]) -> Job | None:
+    """The row's settings with the size left to the driver, unless the kernel or the problem constrains it."""
+    problem, use = ranking.problem, ranking.use(row)
+    values = (value.size if isinstance(value, Memory) else value for value in problem.args.values())
+    formulas = [*problem.global_size, *problem.restrictions, *(v for v in values if isinstance(v, str))]
+    if (
+        not use.any_size
+        or problem.local_size is not None
+        or any(argument.buffer and argument.buffer.space == "local" for argument in use.kernel.arguments)
+        or any(names_in(formula).intersection(LOCAL_NAMES) for formula in formulas)
+    ):
+        return None
+    candidate = ranking.candidates.take(np.array([row]))
+    unpadded = np.ones((1, 3), np.int64)
+    for axis, formula in enumerate(problem.global_size):
+        unpadded[:, axis] = evaluate(formula, names_of(problem, candidate), "global")
+    job = _job(problem, replace(candidate, global_size=unpadded), use, includes)
+    return replace(
+        job, choice=replace(job.choice, local_size=None), launch=replace(job.launch, local_size=None)
+    )
+
+
+def _job(problem: Problem, candidate: Candidates, use: KernelUse, includes: Mapping[str, str]) -> Job:
+    choice, dimensions = Choice.at(candidate, 0), len(problem.global_size)
+    names = {name: np.ravel(value)[0] for name, value in names_of(problem, candidate).items()}
+    launch = Launch(
+        make_build(problem.program, use.kernel.name, dict(choice.settings), fingerprint(includes)),
+        tuple(bind_argument(argument, problem, use, names) for argument in use.kernel.arguments),
+        choice.global_size[:dimensions],
+        choice.local_size and choice.local_size[:dimensions],
+    )
+    return Job(choice, launch, None, use.uncomparable)

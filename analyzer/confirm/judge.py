@@ -1,0 +1,175 @@
+"""Decides which outputs are right: by the reference, else by the baseline, else by a clear majority."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..arrays import Array
+from ..errors import InputError
+from ..problem.model import Problem
+from .arguments import given_data
+from .compare import difference
+from .identity import Choice, fingerprint
+from .jobs import Job
+from .launch import components, is_packed
+from .store import Study
+
+Checked = Literal["reference", "baseline", "agreement", "unchecked"]
+
+MAJORITY = 2 / 3
+MAX_FACTIONS = 8
+"""How many differing outputs are kept in memory to compare others with."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """What a job left in its buffers, known by digests until the values are needed."""
+
+    job: Job
+    digests: Mapping[str, str]
+
+    @property
+    def comparable(self) -> dict[str, str]:
+        return {name: digest for name, digest in self.digests.items() if name not in self.job.uncomparable}
+
+
+class Judge:
+    """Comparisons are kept in the store by digest, and verdicts are drawn from them afresh in each run.
+
+    `fetch` gives a job's outputs, running it again if it must.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        study: Study,
+        fetch: Callable[[Job], Mapping[str, Array]],
+        baseline: Choice | None,
+    ) -> None:
+        self._problem, self._study, self._fetch, self._baseline = problem, study, fetch, baseline
+        self._reference = fingerprint(problem.reference)
+        self._tolerances = problem.rtol, problem.atol
+        self._verdicts: dict[Choice, tuple[Checked, str]] = {}
+        self._checks: dict[str, str] = {}
+        self._standard: Output | None = None
+        self._founders: list[Output] = []
+        self._votes: dict[Choice, tuple[int | None, dict[int, str]]] = {}
+        """Each output's faction, if it has one, and how it differs from each founder that it met."""
+        self._tally: Counter[int | None] = Counter()
+        self._held: dict[Choice, Mapping[str, Array]] = {}
+
+    def admit(self, output: Output) -> None:
+        """The baseline's output comes first."""
+        choice = output.job.choice
+        if choice == self._baseline:
+            self._standard = output
+        if self._problem.reference or self._problem.check:
+            self._verdicts[choice] = (
+                "reference",
+                self._against_reference(output) or self._against_check(output),
+            )
+        elif self._standard and output.comparable.keys() & self._standard.comparable.keys():
+            self._verdicts[choice] = "baseline", self._between(output, self._standard)
+        elif output.comparable:
+            self._vote(output)
+
+    def verdict(self, choice: Choice) -> tuple[Checked, str]:
+        """What the output was compared with, and what is wrong with it, or ""."""
+        if choice not in self._votes:
+            return self._verdicts.get(choice, ("unchecked", ""))
+        (faction, differences), majority = self._votes[choice], self._majority()
+        if majority is None:
+            return "unchecked", ""
+        fault = differences.get(majority, "its output differs from the majority's")
+        return "agreement", "" if faction == majority else fault
+
+    @property
+    def undecided(self) -> bool:
+        return len(self._votes) > 1 and self._majority() is None
+
+    def _majority(self) -> int | None:
+        needed = max(2, MAJORITY * len(self._votes))
+        return next((f for f, votes in self._tally.items() if f is not None and votes >= needed), None)
+
+    def _vote(self, output: Output) -> None:
+        faction, differences = None, {}
+        for place in sorted(range(len(self._founders)), key=lambda place: -self._tally[place]):
+            differences[place] = self._between(output, self._founders[place])
+            if not differences[place]:
+                faction = place
+                break
+        if faction is None and len(self._founders) < MAX_FACTIONS:
+            faction = len(self._founders)
+            self._founders.append(output)
+        self._votes[output.job.choice] = faction, differences
+        self._tally[faction] += 1
+
+    def _between(self, output: Output, standard: Output) -> str:
+        ours, theirs = output.comparable, standard.comparable
+        names = [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
+
+        def compare() -> str:
+            actual, choice = self._fetch(output.job), standard.job.choice
+            if choice not in self._held:
+                self._held[choice] = self._fetch(standard.job)
+            return self._difference(output.job, actual, {name: self._held[choice][name] for name in names})
+
+        return self._remembered([ours, theirs], compare) if names else ""
+
+    def _against_reference(self, output: Output) -> str:
+        memories = {memory.name: memory for memory in output.job.launch.memories if memory.written}
+        expected = {}
+        for name, values in (self._problem.reference or {}).items():
+            if name not in memories:
+                raise InputError(
+                    f"reference.{name}: the kernel's outputs are {', '.join(memories) or 'none'}"
+                )
+            expected[name] = components(values, memories[name].dtype)
+            if expected[name].size > memories[name].size:
+                sizes = f"{expected[name].size:,} values, but the buffer has {memories[name].size:,}"
+                raise InputError(f"reference.{name}: {sizes}")
+        if not expected:
+            return ""
+        question = [{name: output.digests[name] for name in expected}, self._reference]
+        return self._remembered(
+            question, lambda: self._difference(output.job, self._fetch(output.job), expected)
+        )
+
+    def _against_check(self, output: Output) -> str:
+        """A function has no identity that outlives the process, so it sees each distinct output again."""
+        key = fingerprint(output.digests)
+        if self._problem.check and key not in self._checks:
+            try:
+                answer = self._problem.check(self._buffers(output.job))
+                self._checks[key] = "" if answer else f"the check function returned {answer}"
+            except AssertionError as error:
+                self._checks[key] = f"the check function failed: {' '.join(str(error).split()):.200}"
+        return self._checks.get(key, "")
+
+    def _buffers(self, job: Job) -> dict[str, Array]:
+        """Inputs and outputs, with the shape and type of the user's own arrays where there are any."""
+        outputs, given = self._fetch(job), given_data(self._problem)
+        buffers = {}
+        for memory in job.launch.memories:
+            values = outputs[memory.name] if memory.written else memory.contents(given).copy()
+            if (like := given.get(memory.name)) is not None:
+                values = (values.view(like.dtype) if is_packed(like, memory.dtype) else values).reshape(
+                    like.shape
+                )
+            buffers[memory.name] = values
+        return buffers
+
+    def _difference(self, job: Job, actual: Mapping[str, Array], expected: Mapping[str, Array]) -> str:
+        inputs = max(memory.size for memory in job.launch.memories)
+        faults = (
+            (name, difference(actual[name], expected[name], inputs, *self._tolerances)) for name in expected
+        )
+        return next((f"{name}: {fault}" for name, fault in faults if fault), "")
+
+    def _remembered(self, question: list[Any], compare: Callable[[], str]) -> str:
+        question = [*question, self._tolerances]
+        answer: str | None = self._study.recall(question)
+        if answer is None:
+            self._study.remember(question, answer := compare())
+        return answer

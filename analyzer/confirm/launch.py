@@ -1,0 +1,96 @@
+"""One launch as plain values, which is all that the worker process is told."""
+
+import math
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+
+
+@dataclass(frozen=True)
+class Build:
+    source: str
+    options: tuple[str, ...]
+    kernel: str
+
+
+@dataclass(frozen=True)
+class BuildReport:
+    """What the driver says of a compiled kernel."""
+
+    max_group_size: int
+    registers: int | None
+
+
+@dataclass(frozen=True)
+class LocalArg:
+    bytes: int
+
+
+@dataclass(frozen=True)
+class SamplerArg:
+    flags: int
+    """The CLK_ flags that would initialise it in OpenCL C."""
+
+
+@dataclass(frozen=True)
+class MemoryArg:
+    """A buffer or an image."""
+
+    name: str
+    kind: str
+    """`global`, `constant`, or an image's type such as `image2d_t`."""
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+    """As numpy has it: an image's channels come last."""
+    written: bool
+    channel_type: str = ""
+    """Of an image, such as UNORM_INT8."""
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def contents(self, given: Mapping[str, Array]) -> Array:
+        """What it holds before each launch: the user's data, or else seeded values."""
+        if self.name not in given:
+            return varied_values(self.name, self.dtype, self.size).reshape(self.shape)
+        return components(given[self.name], self.dtype).astype(self.dtype, copy=False).reshape(self.shape)
+
+
+@dataclass(frozen=True)
+class Launch:
+    build: Build
+    arguments: tuple[bytes | LocalArg | SamplerArg | MemoryArg, ...]
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...] | None
+
+    @property
+    def memories(self) -> tuple[MemoryArg, ...]:
+        return tuple(argument for argument in self.arguments if isinstance(argument, MemoryArg))
+
+
+def is_packed(data: Array, element: np.dtype[Any]) -> bool:
+    """Whether each item holds several components, as a complex number or a struct does."""
+    return data.dtype.kind in "cV" or (element.itemsize == 1 and data.dtype.kind != "f")
+
+
+def components(data: Array, element: np.dtype[Any]) -> Array:
+    """The user's array as a row of scalars."""
+    return data.reshape(-1).view(element) if is_packed(data, element) else data.reshape(-1)
+
+
+def varied_values(seed: str, dtype: np.dtype[Any], count: int) -> Array:
+    """Positive, so that sums do not cancel and roots and quotients exist: floats under 1, integers under 100.
+
+    Candidates may differ in a buffer's length and type, so the values depend on neither.
+    """
+    values = np.random.default_rng(zlib.crc32(seed.encode())).random(count, np.float32)
+    low, high = (1 / 16, 1) if dtype.kind == "f" else (1, 100)
+    values *= high - low
+    values += low
+    return values.astype(dtype, copy=False)

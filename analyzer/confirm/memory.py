@@ -1,0 +1,83 @@
+"""Buffers, images and samplers on the device. Only the worker process loads this."""
+
+import numpy as np
+import pyopencl as cl
+
+from ..arrays import Array
+from .launch import MemoryArg, varied_values
+
+GUARD_BYTES = 1 << 18
+"""On each side of a buffer; a multiple of any device's alignment for sub-buffers."""
+
+_ORDERS = {1: "R", 2: "RG", 4: "RGBA"}
+_ADDRESSING = {0: "NONE", 2: "CLAMP_TO_EDGE", 4: "CLAMP", 6: "REPEAT", 8: "MIRRORED_REPEAT"}
+
+
+class GuardedBuffer:
+    """The middle of a larger allocation, whose ends show a write out of bounds."""
+
+    def __init__(self, queue: cl.CommandQueue, argument: MemoryArg, contents: Array) -> None:
+        self._queue, self._contents = queue, contents
+        # A `__constant` buffer is never written, and guards would not fit its size limit.
+        margin = GUARD_BYTES if argument.kind == "global" else 0
+        self._whole = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, contents.nbytes + 2 * margin)
+        self.handle = self._whole.get_sub_region(margin, contents.nbytes) if margin else self._whole
+        # Varied and different for each buffer, so that a stray copy or update changes them too.
+        self._pattern = varied_values(f"{argument.name} guard", argument.dtype, margin // contents.itemsize)
+        self._guards = {"before the start": 0, "past the end": margin + contents.nbytes} if margin else {}
+        for offset in self._guards.values():
+            cl.enqueue_copy(queue, self._whole, self._pattern, dst_offset=offset)
+
+    def restore(self) -> None:
+        cl.enqueue_copy(self._queue, self.handle, self._contents)
+
+    def read(self) -> Array:
+        result = np.empty_like(self._contents)
+        cl.enqueue_copy(self._queue, result, self.handle)
+        return result
+
+    def overrun(self) -> str:
+        """The side on which a guard has changed, or ""."""
+        found = np.empty_like(self._pattern)
+        for side, offset in self._guards.items():
+            cl.enqueue_copy(self._queue, found, self._whole, src_offset=offset)
+            if found.tobytes() != self._pattern.tobytes():
+                return side
+        return ""
+
+
+class Image:
+    def __init__(self, queue: cl.CommandQueue, argument: MemoryArg, contents: Array) -> None:
+        self._queue, self._contents = queue, contents
+        *extents, channels = contents.shape
+        self._region = tuple(reversed(extents))
+        order = getattr(cl.channel_order, _ORDERS[channels])
+        texel = cl.ImageFormat(order, getattr(cl.channel_type, argument.channel_type))
+        flags = cl.mem_flags.READ_WRITE
+        self._backing = (
+            cl.Buffer(queue.context, flags, contents.nbytes) if "buffer" in argument.kind else None
+        )
+        self.handle = cl.create_image(
+            queue.context, flags, texel, self._region, is_array="array" in argument.kind, buffer=self._backing
+        )
+
+    def restore(self) -> None:
+        cl.enqueue_copy(self._queue, self.handle, self._contents, origin=(0, 0, 0), region=self._region)
+
+    def read(self) -> Array:
+        result = np.empty_like(self._contents)
+        cl.enqueue_copy(self._queue, result, self.handle, origin=(0, 0, 0), region=self._region)
+        return result
+
+    def overrun(self) -> str:
+        return ""
+
+
+def make_sampler(context: cl.Context, flags: int) -> cl.Sampler:
+    addressing = getattr(cl.addressing_mode, _ADDRESSING.get(flags & 0xE, "NONE"))
+    return cl.Sampler(
+        context,
+        bool(flags & 1),
+        addressing,
+        cl.filter_mode.LINEAR if flags & 0x20 else cl.filter_mode.NEAREST,
+    )
