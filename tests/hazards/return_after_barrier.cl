@@ -1,0 +1,10 @@
+__kernel void return_after_barrier(__global const uint *in, __global uint *out, __local uint *t, const int n)
+{
+    const int i = get_global_id(0), lid = get_local_id(0);
+    if (i < n)
+        t[lid] = in[i];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (i >= n)
+        return;
+    out[i] = t[lid] + (lid > 0 ? t[lid - 1] : in[max(i - 1, 0)]);
+}
