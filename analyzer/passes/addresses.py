@@ -1,0 +1,65 @@
+"""An address as a base plus strides by work-item id, group id and loop counter."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from ..ir.build import binary, cast, rebuild
+from ..ir.types import Scalar
+from ..ir.values import Value
+from .polynomial import collect, polynomial, product_of, value_of
+from .uniformity import GLOBAL_IDS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, varies_in_launch
+
+_SPLIT_IDS = {
+    GLOBAL_IDS[d]: binary("add", binary("mul", GROUP_IDS[d], LOCAL_SIZES[d]), LOCAL_IDS[d]) for d in range(3)
+}
+
+
+class Term(NamedTuple):
+    index: Value
+    """An id, a counter, or something that is not linear in them, such as `id % 8` or a loaded value."""
+    stride: Value
+    """In bytes; the same throughout a launch."""
+
+
+class Address(NamedTuple):
+    base: Value
+    terms: tuple[Term, ...]
+
+
+@lru_cache(maxsize=8192)
+def address_of(offset: Value) -> Address:
+    """The pattern of an offset away from the edges of the data, where clamps do nothing."""
+    parts = collect(polynomial(_interior(offset)), varies_in_launch)
+    base = value_of(parts.pop((), {}))
+    ordered = sorted(parts, key=lambda atoms: [atom.serial for atom in atoms])
+    return Address(
+        base, tuple(Term(m[0] if len(m) == 1 else product_of(m), value_of(parts[m])) for m in ordered)
+    )
+
+
+@lru_cache(maxsize=8192)
+def _interior(value: Value) -> Value:
+    if value in _SPLIT_IDS:
+        return _SPLIT_IDS[value]
+    if not value.args or value.op in ("load", "unknown", "recur", "search") or not varies_in_launch(value):
+        return value
+    if value.op in ("min", "max"):
+        moving = [arg for arg in value.args if varies_in_launch(arg)]
+        if len(moving) == 1:
+            return _interior(moving[0])
+    args = tuple([_interior(arg) for arg in value.args])
+    if value.op == "cast" and value.type.is_integer and (whole := _whole_part(args[0])) is not None:
+        return cast(whole, value.type)
+    return rebuild(value, args)
+
+
+def _whole_part(value: Value) -> Value | None:
+    """A float coordinate such as `x + 0.5f`, as the integer that it steps with."""
+    if value.op == "cast" and value.args[0].type.is_integer:
+        return cast(value.args[0], Scalar.INT)
+    if not varies_in_launch(value):
+        return cast(value, Scalar.INT)
+    if value.type.is_float and value.op in ("add", "sub"):
+        a, b = map(_whole_part, value.args)
+        return None if a is None or b is None else binary(value.op, a, b)
+    return None

@@ -1,0 +1,134 @@
+"""The shape of the control-flow graph: dominators, natural loops, and the path to each block."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import networkx as nx
+
+from ..ir.build import FALSE, TRUE, binary, negate
+from ..ir.kernel import Block, Kernel
+from ..ir.types import Scalar
+from ..ir.values import Value, node
+
+
+class LoopName(NamedTuple):
+    site: object
+    line: int
+
+    def __str__(self) -> str:
+        return f"k{self.line}"
+
+
+@dataclass(eq=False)
+class NaturalLoop:
+    header: Block
+    latch: Block
+    blocks: set[Block]
+    counter: Value
+    """The number of the iteration, from 0."""
+
+
+Path = tuple[Value | NaturalLoop, ...]
+"""The conditions that hold, and the loops that are open, where a block runs."""
+
+
+class Flow:
+    def __init__(self, kernel: Kernel) -> None:
+        self.graph = kernel.graph
+        self.blocks = sorted(self.graph, key=lambda block: block.index)
+        self._dominator = nx.immediate_dominators(self.graph, kernel.entry)
+        self.loops = {
+            header: self._natural_loop(header, latch)
+            for header in self.blocks
+            for latch in self.graph.pred[header]
+            if latch.index >= header.index
+        }
+        self.nest: dict[Block, tuple[NaturalLoop, ...]] = dict.fromkeys(self.blocks, ())
+        for loop in self.loops.values():
+            for block in loop.blocks:
+                self.nest[block] += (loop,)
+        self.paths: dict[Block, Path] = {}
+        self._never: set[Path] = set()
+        self._alternatives: dict[Path, list[Path]] = {}
+        for block in self.blocks:
+            self._find_path(block)
+
+    def common_dominator(self, a: Block, b: Block) -> Block:
+        while a is not b:
+            a, b = (self._dominator[a], b) if a.index > b.index else (a, self._dominator[b])
+        return a
+
+    def edge_path(self, source: Block, target: Block) -> Path:
+        """Conditions from a loop that the edge leaves stand for their value in its last iteration."""
+        condition = self.graph[source][target]["condition"]
+        path = self.paths[source] + (() if condition is TRUE else (condition,))
+        left = [loop for loop in self.nest[source] if target not in loop.blocks]
+        return tuple(step for step in path if step not in left) if left else path
+
+    def stay_conditions(self, loop: NaturalLoop) -> list[Value]:
+        """What holds in an iteration that is followed by another."""
+        path = self.edge_path(loop.latch, loop.header)
+        return [step for step in path[path.index(loop) :] if isinstance(step, Value)]
+
+    def _natural_loop(self, header: Block, latch: Block) -> NaturalLoop:
+        blocks, stack = {header}, [latch]
+        while stack:
+            block = stack.pop()
+            if block not in blocks:
+                blocks.add(block)
+                stack.extend(self.graph.pred[block])
+        counter = node("counter", Scalar.LONG, (), LoopName(header.site, header.position.line))
+        return NaturalLoop(header, latch, blocks, counter)
+
+    def _find_path(self, block: Block) -> None:
+        sources = [source for source in self.graph.pred[block] if source.index < block.index]
+        path = self._join([self.edge_path(source, block) for source in sources]) if sources else ()
+        self.paths[block] = (*path, self.loops[block]) if block in self.loops else path
+        for loop in self.nest[block]:
+            if loop.latch is block:
+                # After the loop, the path round it is false, which completes the paths out of it.
+                self._never.add(tuple(s for s in self.edge_path(block, loop.header) if s is not loop))
+
+    def _join(self, paths: list[Path]) -> Path:
+        """The disjunction of paths; where two differ only in the last test, that test drops out."""
+        if len(paths) > 1:
+            paths = [part for path in paths for part in self._alternatives.get(path, [path])]
+        pending, remaining = sorted(paths, key=len), dict.fromkeys(paths)
+        while pending:
+            path = pending.pop()
+            if path in remaining and path and isinstance(path[-1], Value):
+                sibling = (*path[:-1], negate(path[-1]))
+                if sibling in remaining or sibling in self._never:
+                    del remaining[path]
+                    remaining.pop(sibling, None)
+                    remaining[path[:-1]] = None
+                    pending.append(path[:-1])
+        paths = list(remaining)
+        if len(paths) == 1:
+            return paths[0]
+        shared = shared_length(paths)
+        either = reduce(lambda a, b: binary("or", a, b), (all_of(path[shared:]) for path in paths), FALSE)
+        joined = (*paths[0][:shared], either)
+        self._alternatives[joined] = paths
+        return joined
+
+
+def shared_length(paths: Sequence[Path]) -> int:
+    steps = zip(*paths, strict=False)
+    return next((i for i, step in enumerate(steps) if len(set(step)) > 1), min(map(len, paths)))
+
+
+def all_of(steps: Iterable[Value | NaturalLoop]) -> Value:
+    return reduce(lambda a, b: binary("and", a, b), (s for s in steps if isinstance(s, Value)), TRUE)
+
+
+def conjuncts(test: Value) -> list[Value]:
+    if test.op == "and":
+        return [part for arg in test.args for part in conjuncts(arg)]
+    if test.op == "not" and test.args[0].op == "or":
+        return [part for arg in test.args[0].args for part in conjuncts(negate(arg))]
+    return [] if test is TRUE else [test]

@@ -1,0 +1,40 @@
+"""Who agrees on a value: the compiler, the whole launch, a work-group or nobody."""
+
+from ..ir.build import leaf
+from ..ir.values import Value
+
+LOCAL_IDS = tuple(leaf("local_id", d) for d in range(3))
+GROUP_IDS = tuple(leaf("group_id", d) for d in range(3))
+GLOBAL_IDS = tuple(leaf("global_id", d) for d in range(3))
+LOCAL_SIZES = tuple(leaf("local_size", d) for d in range(3))
+GROUP_COUNTS = tuple(leaf("num_groups", d) for d in range(3))
+GLOBAL_SIZES = tuple(leaf("global_size", d) for d in range(3))
+
+LANE_IDS = frozenset(LOCAL_IDS + GLOBAL_IDS)
+_MOVING = frozenset({"local_id", "group_id", "global_id", "counter", "load", "unknown", "phi"})
+_COMPILED = frozenset({"param", "warp_size", "counter", "carried", "recur", "search"})
+
+
+def varies_by_lane(value: Value) -> bool:
+    return not value.reads.isdisjoint(LANE_IDS)
+
+
+def varies_in_launch(value: Value) -> bool:
+    """False if it follows from the parameters, the scalar arguments and the launch's sizes alone."""
+    return any(source.op in _MOVING for source in value.reads)
+
+
+def known_to_compiler(value: Value) -> bool:
+    """Whether it is a constant once the loops whose counters it reads are unrolled."""
+    return all(
+        source.op in _COMPILED or (source.op == "load" and source.attr[0].data is not None)
+        for source in value.reads
+    )
+
+
+def counters_in(value: Value) -> frozenset[Value]:
+    return frozenset(source for source in value.reads if source.op == "counter")
+
+
+def reads_group(value: Value, dimension: int) -> bool:
+    return GROUP_IDS[dimension] in value.reads or GLOBAL_IDS[dimension] in value.reads
