@@ -32,3 +32,10 @@ def ragged_range(counts: Array) -> tuple[Array, Array]:
 
 def ceil_div(dividend: Any, divisor: Any) -> Any:
     return -(-dividend // divisor)
+
+
+def split_by(keys: Array) -> list[tuple[int, Array]]:
+    """Each distinct integer with the rows that have it."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return list(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))

@@ -1,0 +1,156 @@
+"""Binds the problem's arguments to the kernel's, and finds the size of each buffer."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, ceil_div
+from ..errors import InputError
+from ..ir.kernel import Argument, Buffer
+from ..passes.facts import Facts
+from ..problem.expressions import evaluate
+from ..problem.model import Candidates, Memory, Problem
+from ..problem.names import names_of
+from .launches import Batch, Launches
+from .ranges import Ranges
+from .scope import Data, Scope
+
+_IMAGE_AXES = ("width", "height", "depth")
+
+
+def bind(problem: Problem, batches: Sequence[Batch], candidates: Candidates, warp_size: int) -> Launches:
+    arguments = {a.name: a for batch in batches for a in batch.facts.kernel.arguments}
+    _check_names(problem, arguments)
+    names = names_of(problem, candidates)
+    values: dict[str, Any] = {}
+    for argument in arguments.values():
+        if argument.kind == "image":
+            values |= _image_sizes(argument.name, problem.args.get(argument.name), candidates)
+    for name, given in problem.args.items():
+        argument = arguments.get(name)
+        if argument is None or (argument.kind == "value" and isinstance(given, str | int | float)):
+            value = evaluate(given, names, f"args.{name}")
+            if np.asarray(value).dtype.kind not in "iufb":
+                raise InputError(f"args.{name}: {given!r} is not a number")
+            values |= {name: value} | {leaf.attr: value for leaf, _ in (argument.fields if argument else ())}
+        elif argument.kind == "value":
+            values |= _fields(argument, given)
+    _check_scalars(batches, values)
+    contents = {n: m.data for n, m in problem.args.items() if isinstance(m, Memory) and m.data is not None}
+    return Launches(candidates, len(problem.global_size), warp_size, values, Data(contents))
+
+
+def _check_names(problem: Problem, arguments: Mapping[str, Argument]) -> None:
+    for name, given in problem.args.items():
+        argument = arguments.get(name.split(".")[0].split("[")[0])
+        if argument is None:
+            raise InputError(
+                f"args.{name}: the kernel has no such argument; it has {', '.join(arguments) or 'none'}"
+            )
+        if name == argument.name and isinstance(given, Memory) != (argument.buffer is not None):
+            wanted = "a number" if argument.buffer is None else "a size or an array"
+            raise InputError(f"args.{name}: the kernel takes a {argument.type_name}, which needs {wanted}")
+        data = given.data if isinstance(given, Memory) and argument.kind == "pointer" else None
+        if data is not None and argument.buffer and not _holds(data, argument.buffer, argument.bytes):
+            raise InputError(
+                f"args.{name}: the data is {data.dtype}, but the kernel takes a {argument.type_name}"
+            )
+
+
+def _holds(data: Array, buffer: Buffer, item_bytes: int) -> bool:
+    """Structs, bytes and complex numbers may stand for anything; signedness is not held against data."""
+    element = buffer.element
+    if data.dtype.kind in "Vc" or element.bytes == 1:
+        return True
+    return data.dtype.itemsize == element.bytes and (data.dtype.kind == "f") == element.is_float
+
+
+def _image_sizes(name: str, given: Memory | None, candidates: Candidates) -> dict[str, Any]:
+    """Those of the data, which is (depth,) height, width (, channels); else one texel a work-item."""
+    sizes: Sequence[Any] = list(candidates.global_size.T)
+    if given is not None and given.data is not None and given.data.ndim > 1:
+        shape = given.data.shape
+        sizes = [*reversed(shape[:-1] if len(shape) > 2 and shape[-1] <= 4 else shape), 1]
+    return {f"{name}.{axis}": size for axis, size in zip(_IMAGE_AXES, sizes, strict=False)}
+
+
+def _fields(argument: Argument, given: Any) -> dict[str, Any]:
+    """Of a vector or struct, given as one number a field or as its bytes."""
+    array = np.asarray(given)
+    if array.dtype.kind in "iufb" and array.size == len(argument.fields):
+        return {leaf.attr: number for (leaf, _), number in zip(argument.fields, array.ravel(), strict=True)}
+    if array.nbytes != argument.bytes:
+        raise InputError(
+            f"args.{argument.name}: a {argument.type_name} has {len(argument.fields)} fields in {argument.bytes} bytes"
+        )
+    return {
+        leaf.attr: np.frombuffer(array.tobytes(), leaf.type.dtype, 1, at)[0] for leaf, at in argument.fields
+    }
+
+
+def _check_scalars(batches: Sequence[Batch], values: Mapping[str, Any]) -> None:
+    missing: dict[str, None] = {}
+    for facts, _ in batches:
+        absent = [leaf for a in facts.kernel.arguments for leaf, _ in a.fields if leaf.attr not in values]
+        if absent:
+            reads = frozenset[Any]().union(*{value.reads for value in facts.steering_values()})
+            missing |= {leaf.attr: None for leaf in absent if leaf in reads}
+    if missing:
+        flags = " ".join(f"--arg {name}=VALUE" for name in missing)
+        raise InputError(
+            f"these scalars decide an address or a branch and need a value: {', '.join(missing)} ({flags})"
+        )
+
+
+def given_bytes(problem: Problem, batches: Sequence[Batch], launches: Launches) -> dict[str, Array]:
+    """The size of each pointer argument whose size or contents the problem gives."""
+    names = names_of(problem, launches.candidates)
+    sizes: dict[str, Array] = {}
+    for name, given in problem.args.items():
+        if isinstance(given, Memory) and given.data is not None:
+            sizes[name] = np.full(len(launches), float(given.data.nbytes))
+        elif isinstance(given, Memory) and given.size is not None:
+            count = np.asarray(evaluate(given.size, names, f"args.{name}.size"))
+            if count.dtype.kind not in "iuf" or (count < 0).any():
+                raise InputError(f"args.{name}.size: {given.size!r} is not a count")
+            sizes[name] = np.full(len(launches), count, float)
+            for facts, rows in batches:
+                buffer = next((a.buffer for a in facts.kernel.arguments if a.name == name), None)
+                sizes[name][rows] *= buffer.element.bytes if buffer else 1
+    return sizes
+
+
+def bytes_of(buffer: Buffer, scope: Scope, rows: Array, sizes: Mapping[str, Array]) -> Array | None:
+    """As declared or given."""
+    if buffer.bytes is not None:
+        return scope.column(buffer.bytes)
+    return sizes[buffer.name][rows] if buffer.name in sizes and buffer.space != "image" else None
+
+
+def reached_bytes(facts: Facts, buffer: Buffer, scope: Scope) -> Array:
+    """No access goes past this; infinite where the analysis finds no bound."""
+    end = np.zeros(scope.length)
+    for site in facts.sites:
+        if buffer is site.access.buffer or buffer in site.access.aliases:
+            ranges = Ranges(scope, site.domain)
+            end = np.maximum(end, np.where(ranges.reached, ranges(site.offset).high + site.access.bytes, 0))
+    return end
+
+
+def local_bytes(batches: Sequence[Batch], launches: Launches, sizes: Mapping[str, Array]) -> Array:
+    """Of a work-group: the arrays that the kernel declares, and its `__local` arguments."""
+    total = np.zeros(len(launches))
+    for facts, rows in batches:
+        scope = launches.scope(rows)
+        for buffer in (*facts.kernel.arrays, *(a.buffer for a in facts.kernel.arguments)):
+            if buffer is not None and buffer.space == "local":
+                size = bytes_of(buffer, scope, rows, sizes)
+                size = reached_bytes(facts, buffer, scope) if size is None else size
+                if not np.isfinite(size).all():
+                    raise InputError(
+                        f"{buffer.position}: the analysis finds no bound for the __local argument {buffer.name}; "
+                        f"give its size (--size {buffer.name}=EXPRESSION, which may use local_x, local_y, local_z)"
+                    )
+                total[rows] += ceil_div(size, 4) * 4
+    return total

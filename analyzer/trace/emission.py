@@ -1,0 +1,94 @@
+"""What the compiler makes of an access: hoisted, shared between iterations, merged or split."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import ceil_div
+from ..hardware.device import Device
+from ..passes.domains import tests_of
+from ..passes.facts import Site
+from ..passes.instructions import variation_of
+from ..passes.polynomial import polynomial
+from ..passes.uniformity import counters_in, known_to_compiler
+from .lattice import merge
+from .scope import Scope
+from .unrolling import Unrolling
+
+WIDEST_BYTES = 16
+"""That one instruction moves for one lane."""
+
+
+class Emission(NamedTuple):
+    instructions: Any
+    """For each execution in the source."""
+    bytes: Any
+    """That each of them moves for one lane."""
+    waits: Any
+    """For each execution in the source, if a whole stretch of code waits once."""
+    batch_words: Any
+    """Loaded in one stretch."""
+    reused_words: Any
+    pointers: Any
+    """Addresses in one stretch that are no constant distance from each other."""
+
+
+def emit(site: Site, unrolling: Unrolling, scope: Scope, device: Device) -> Emission:
+    access, (_, terms) = site.access, site.address
+    loose = access.buffer.space != "local" and device.scalar_unit
+    width = min(access.bytes, WIDEST_BYTES) if access.aligned or loose else access.values[0].type.bytes
+    copies = unrolling.straight_copies(site.domain)
+    plain = access.kind != "atomic" and not access.volatile
+    is_load = plain and access.kind == "load"
+    variation = (
+        variation_of(site.values()[0])._replace(folded=frozenset(), constant=False) if is_load else None
+    )
+    share = 1.0 if variation is None else unrolling.share(site.domain, variation)
+
+    # Copies under different tests, or with a store between them, stay apart.
+    apart = {c for test in tests_of(site.domain) if not known_to_compiler(test) for c in counters_in(test)}
+    if is_load:
+        apart.update(site.values()[0].args[1:])
+    steps = [term for term in terms if term.index in copies and term.index not in apart and plain]
+    counts = [copies[term.index] for term in steps]
+    kept: Any = 1.0
+    merged: Any = 1
+    if steps:
+        strides = [scope.column(term.stride).astype(float) for term in steps]
+        lattice = merge(strides, counts, np.full(scope.length, float(access.bytes)))
+        if is_load:
+            kept = lattice.run / access.bytes * lattice.runs() / np.prod(counts, axis=0)
+        if access.buffer.space == "local" or loose:
+            bits = lattice.run.astype(np.int64) | WIDEST_BYTES
+            if not loose:
+                bits |= _known_alignment(site, steps, counts, lattice.run, scope)
+            merged = np.maximum((bits & -bits) // width, 1)
+
+    moving = [n for counter, n in copies.items() if variation is None or counter in variation.loops]
+    batch = np.prod(moving, axis=0) if moving else 1.0
+    words = batch * kept * ceil_div(access.bytes, 4)
+    far = [copies[t.index] for t in terms if t.index in copies and not known_to_compiler(t.stride)]
+    return Emission(
+        instructions=share * kept * ceil_div(access.bytes, width) / merged,
+        bytes=width * merged,
+        waits=share / batch,
+        batch_words=words,
+        reused_words=words * np.minimum(1 / kept - 1, 1),
+        pointers=np.prod(far, axis=0) if far else 1.0,
+    )
+
+
+def _known_alignment(site: Site, steps: list[Any], counts: list[Any], run: Any, scope: Scope) -> Any:
+    """A number whose lowest bit is the alignment that the compiler can prove for the start of a run."""
+    copies = {term.index: count for term, count in zip(steps, counts, strict=True)}
+    bits: Any = 0
+    for index, stride in [(None, site.address.base), *site.address.terms]:
+        if known_to_compiler(stride):
+            step = scope.column(stride)
+            if index is not None and index in copies:
+                step = np.where(np.abs(step) < run, step * copies[index].astype(np.int64), step)
+            bits = bits | step
+        else:
+            for coefficient in polynomial(stride).values():
+                bits = bits | np.int64(coefficient & 0xFF)
+    return bits

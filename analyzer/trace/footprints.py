@@ -1,0 +1,136 @@
+"""The distinct bytes that accesses of one pattern touch, from one iteration up to the whole launch."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..hardware.device import Device
+from ..ir.values import Value
+from ..passes.addresses import Term
+from ..passes.domains import Repeat
+from ..passes.uniformity import GLOBAL_IDS, GROUP_COUNTS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES
+from .lattice import merge
+from .sampling import Sampler, trips_of
+from .scope import Scope
+
+_PROBES = 12
+
+
+class Footprint(NamedTuple):
+    """In bytes, rounded to sectors. A sweep is one whole run of the longest loop, and a step one iteration."""
+
+    step: Array
+    sweep: Array
+    sweeps: Array
+    """The sum over all of a work-group's sweeps."""
+    group: Array
+    row: Array
+    """Of the work-groups that differ only in the first dimension."""
+    plane: Array
+    launch: Array
+    runs: Array
+    """How many contiguous pieces `step` has, times the steps."""
+
+
+@dataclass(frozen=True)
+class FootprintQuery:
+    loops: tuple[Repeat, ...]
+    terms: tuple[Term, ...]
+    bases: tuple[Value, ...]
+    """One for each access."""
+    bytes: int
+
+    def values(self) -> list[Value]:
+        limits = [limit for loop in self.loops for limit in loop.limits]
+        return [*limits, *(v for term in self.terms for v in term), *self.bases, *GROUP_COUNTS]
+
+    def measure(self, sampler: Sampler, device: Device) -> Footprint:
+        scope = sampler.scope
+        lanes = {LOCAL_IDS[d]: scope.column(LOCAL_SIZES[d]).astype(float) for d in range(3)}
+        trips: dict[Value, Array] = {}
+        for loop in self.loops:
+            inside = _probe(scope, lanes, trips)
+            trips[loop.counter] = np.maximum(trips_of(inside, loop).mean(axis=1), 1)
+        extents = lanes | trips
+        group, runs = self._bytes(scope, extents, trips, device)
+        step = sweep = sweeps = group
+        if trips:
+            counts = np.stack(list(trips.values()))
+            longest, depth = counts.argmax(axis=0), np.arange(len(trips))[:, None]
+            in_step, in_sweep = np.where(depth > longest, counts, 1), np.where(depth >= longest, counts, 1)
+            step, runs = self._bytes(scope, lanes | dict(zip(trips, in_step, strict=True)), trips, device)
+            runs = runs * (counts / in_step).prod(axis=0)
+            if longest.any():
+                sweep = self._bytes(scope, lanes | dict(zip(trips, in_sweep, strict=True)), trips, device)[0]
+            sweeps = sweep * (counts / in_sweep).prod(axis=0)
+        wider = [group]
+        for d in range(3):
+            extents[GROUP_IDS[d]] = scope.column(GROUP_COUNTS[d]).astype(float)
+            grows = extents[GROUP_IDS[d]].max() > 1
+            wider.append(self._bytes(scope, extents, trips, device)[0] if grows else wider[-1])
+        return Footprint(step, sweep, sweeps, group, wider[1], wider[2], wider[3], runs)
+
+    def _bytes(
+        self, scope: Scope, extents: Mapping[Value, Array], trips: Mapping[Value, Array], device: Device
+    ) -> tuple[Array, Array]:
+        """With each id or counter running over its extent, and the others fixed."""
+        sector = device.sector_bytes
+        strides, counts = [], []
+        probes = None
+        for index, stride in self.terms:
+            count, spread = extents.get(index, np.ones(scope.length)), 1.0
+            if index.args:
+                # A counter with a stride of its own already has a dimension.
+                linear = {term.index for term in self.terms if term.index.op == "counter"}
+                free = {variable: n for variable, n in extents.items() if variable not in linear}
+                probes = probes or _probe(scope, free, trips)
+                count, spread = _range_of(index, probes, free)
+            strides.append(scope.column(stride) * spread)
+            counts.append(count)
+        lattice = merge(strides, counts, np.full(scope.length, float(self.bytes)), sector - 1)
+        bases = np.sort(np.stack([scope.column(base) for base in self.bases], axis=1), axis=1)
+        starts = np.rint(lattice.run).astype(np.int64) | bases[:, 0] | sector
+        for step in strides:
+            starts |= np.where(np.abs(step) >= lattice.run, step, 0).astype(np.int64)
+        # A run that starts at any multiple of g bytes spills, on average, sector - g bytes.
+        distinct = (lattice.run + sector - (starts & -starts)) * lattice.runs()
+        span = sum(np.abs(step) * (count - 1) for step, count in zip(strides, counts, strict=True))
+        distinct = np.minimum(distinct, span + self.bytes + sector)
+        copies = 1 + (1 - lattice.overlap(np.diff(bases, axis=1).astype(float), sector)).sum(axis=1)
+        return distinct * copies, lattice.runs() * copies
+
+
+@cache
+def _fractions(seed: int) -> Array:
+    """Both ends of a range and evenly spread points between, in an order of their own for each seed."""
+    inner = (np.arange(1, _PROBES - 1) * (1, 3, 7, 9)[seed % 4] + seed) % (_PROBES - 2)
+    return np.concatenate([[0], (inner + 0.5) / (_PROBES - 2), [1 - 1e-9]])
+
+
+def _probe(scope: Scope, extents: Mapping[Value, Array], trips: Mapping[Value, Array]) -> Scope:
+    """A few points within the extents, as lanes; other counters stand at their middle."""
+    bindings: dict[Value, Any] = {c: (n // 2).astype(np.int64)[:, None] for c, n in trips.items()}
+    for seed, (variable, extent) in enumerate(extents.items()):
+        if extent.max() > 1:
+            middle = np.where(extent[:, None] > 1, 0, bindings.get(variable, 0))
+            bindings[variable] = (middle + extent[:, None] * _fractions(seed)).astype(variable.type.dtype)
+    return scope.child(None, bindings)
+
+
+def _range_of(index: Value, probes: Scope, extents: Mapping[Value, Array]) -> tuple[Array, Any]:
+    """How many values a non-linear index takes, and how far apart they lie."""
+    seen = np.sort(np.broadcast_to(probes(index), (probes.length, _PROBES)).astype(float), axis=1)
+    span = seen[:, -1] - seen[:, 0] + 1
+    reads = set(index.reads)
+    for d in range(3):
+        if GLOBAL_IDS[d] in reads:
+            reads |= {LOCAL_IDS[d], GROUP_IDS[d]}
+    if index.op in ("rem", "and") and not reads.isdisjoint(GROUP_IDS):
+        jump = np.diff(seen, axis=1).max(axis=1)
+        span = np.where(2 * jump > span, span - jump + 1, span)  # it wrapped round
+    count = np.minimum(span, np.prod([n for variable, n in extents.items() if variable in reads], axis=0))
+    return count, span / count

@@ -1,0 +1,119 @@
+"""The candidates as the kernel sees them: the value of each parameter, argument and size."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, ceil_div, distinct_rows, split_by
+from ..ir.values import Value
+from ..passes.facts import Facts
+from ..passes.uniformity import GLOBAL_SIZES, GROUP_COUNTS, LOCAL_SIZES
+from ..problem.model import Candidates
+from .scope import Data, Scope
+
+_NEED_GLOBAL_SIZE = frozenset({"group_id", "global_id", "num_groups", "global_size"})
+
+
+class Batch(NamedTuple):
+    """The candidates that share one variant of the kernel."""
+
+    facts: Facts
+    rows: Array
+
+
+def take_batches(batches: Sequence[Batch], rows: Array) -> list[Batch]:
+    """The batches of the candidates `rows`, numbered anew."""
+    owner = np.full(1 + max(int(batch.rows.max()) for batch in batches), -1)
+    for number, batch in enumerate(batches):
+        owner[batch.rows] = number
+    return [Batch(batches[number].facts, places) for number, places in split_by(owner[rows])]
+
+
+@dataclass(frozen=True, eq=False)
+class Launches:
+    candidates: Candidates
+    dimensions: int
+    warp_size: int
+    arguments: Mapping[str, Any]
+    """By the name of the `arg` leaf: a number, or one for each candidate."""
+    data: Data
+    _classes: dict[frozenset[str], tuple[Array, Array]] = field(default_factory=dict, init=False)
+
+    def __len__(self) -> int:
+        return len(self.candidates)
+
+    def take(self, rows: Array) -> "Launches":
+        arguments = {name: v[rows] if np.ndim(v) else v for name, v in self.arguments.items()}
+        return Launches(self.candidates.take(rows), self.dimensions, self.warp_size, arguments, self.data)
+
+    def scope(self, rows: Array) -> Scope:
+        """One point for each of these candidates, in its middle work-group."""
+        return _LaunchScope(self, rows)
+
+    def classes(self, values: Iterable[Value], askers: Iterable[Array]) -> tuple[Array, Array, Array]:
+        """Groups the candidates that agree on the local size and on all that `values` read.
+
+        Returns a row of each class, each row's class, and which classes have a row among `askers`.
+        """
+        reads = frozenset[Value]().union(*(value.reads for value in values))
+        settings = self.candidates.settings
+        columns = {f"param {s.attr}": settings[s.attr] for s in reads if s.op == "param"}
+        for source in reads:
+            if source.op == "arg" and np.ndim(self.arguments.get(source.attr)):
+                columns[f"arg {source.attr}"] = self.arguments[source.attr]
+        for d in range(self.dimensions):
+            columns[f"local {d}"] = self.candidates.local_size[:, d]
+            if any(source.op in _NEED_GLOBAL_SIZE for source in reads):
+                columns[f"global {d}"] = self.candidates.global_size[:, d]
+        key = frozenset(columns)
+        if key not in self._classes:
+            self._classes[key] = distinct_rows((columns[name] for name in sorted(key)), len(self))
+        first, class_of = self._classes[key]
+        present = np.zeros(len(first), bool)
+        for rows in askers:
+            present[class_of[rows]] = True
+        return first, class_of, present
+
+
+class _LaunchScope(Scope):
+    """Fetches a column only when something reads it."""
+
+    def __init__(self, launches: Launches, rows: Array) -> None:
+        super().__init__(launches.data, len(rows), {})
+        self._launches, self._rows = launches, rows
+
+    def _compute(self, value: Value) -> Any:
+        found = None if value.args else self._leaf(value)
+        if found is None:
+            return super()._compute(value)
+        array = np.asarray(found).astype(value.type.dtype)
+        return array[:, None] if array.ndim else array[()]
+
+    def _leaf(self, value: Value) -> Any:
+        launches, candidates, rows = self._launches, self._launches.candidates, self._rows
+        if (
+            value.op in _NEED_GLOBAL_SIZE - {"global_id"} | {"local_size"}
+            and value.attr >= launches.dimensions
+        ):
+            return value.op != "group_id"
+        match value.op:
+            case "param":
+                return candidates.settings[value.attr][rows]
+            case "arg":
+                given = launches.arguments.get(value.attr)
+                return given[rows] if given is not None and np.ndim(given) else given
+            case "local_size":
+                return candidates.local_size[rows, value.attr]
+            case "global_size":
+                return candidates.global_size[rows, value.attr]
+            case "num_groups":
+                return ceil_div(self.column(GLOBAL_SIZES[value.attr]), self.column(LOCAL_SIZES[value.attr]))
+            case "group_id":
+                return (self.column(GROUP_COUNTS[value.attr]) - 1) // 2
+            case "work_dim":
+                return launches.dimensions
+            case "warp_size":
+                return launches.warp_size
+        return None

@@ -1,0 +1,187 @@
+"""Bounds that hold for every work-item and iteration, by interval arithmetic over all candidates at once."""
+
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..ir.types import Scalar
+from ..ir.values import Value
+from ..passes.domains import Domain, Repeat
+from ..passes.induction import comparison
+from ..passes.polynomial import add, collect, polynomial, value_of
+from ..passes.uniformity import GROUP_COUNTS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, varies_in_launch
+from .scope import Scope
+
+
+class Range(NamedTuple):
+    low: Any
+    high: Any
+
+
+_ANY = Range(-np.inf, np.inf)
+
+
+class Ranges:
+    """Within a domain, whose tests narrow the values that they compare."""
+
+    def __init__(self, scope: Scope, domain: Domain, ids: Mapping[Value, Range] | None = None) -> None:
+        self._scope = scope
+        self._limits: dict[Value, Range] = dict(ids or {})
+        self._known: dict[Value, Range] = {}
+        self.reached: Any = np.True_
+        """False where no work-item gets there."""
+        for step in domain:
+            if isinstance(step, Repeat):
+                trips = reduce(np.minimum, (self(limit).high for limit in step.limits), np.inf)
+                self._limits[step.counter] = Range(0.0, np.maximum(trips - 1, 0))
+                self.reached = self.reached & (trips > 0)
+            else:
+                self.reached = self.reached & (self(step).high > 0)
+                self._assume(step)
+
+    def __call__(self, value: Value) -> Range:
+        if value not in self._known:
+            low, high = self._compute(value)
+            if value.type.is_integer and value.args:
+                widest = np.iinfo(value.type.dtype)
+                # Signed overflow is undefined, so only narrow and unsigned values can wrap.
+                if value.type.bytes < 4 or not value.type.is_signed:
+                    wraps = (low < widest.min) | (high > widest.max)
+                    top = widest.max if value.type.bytes < 4 else np.inf
+                    low, high = np.where(wraps, widest.min, low), np.where(wraps, top, high)
+            limit = self._limits.get(value, _ANY)
+            self._known[value] = Range(np.fmax(low, limit.low), np.fmin(high, limit.high))
+        return self._known[value]
+
+    def _assume(self, test: Value) -> None:
+        compared = comparison(test)
+        if compared is None or compared[0] == "ne":
+            return
+        op, a, b = compared
+        for small, large in [(a, b), (b, a)] if op == "eq" else [(a, b)]:
+            gap = op == "lt"
+            lower, upper = self(small), self(large)
+            self._narrow(small, Range(-np.inf, upper.high - gap))
+            self._narrow(large, Range(lower.low + gap, np.inf))
+        self._known.clear()
+
+    def _narrow(self, value: Value, bounds: Range) -> None:
+        old = self._limits.get(value, _ANY)
+        self._limits[value] = Range(np.fmax(old.low, bounds.low), np.fmin(old.high, bounds.high))
+        parts = collect(polynomial(value), varies_in_launch)
+        rest = parts.pop((), {})
+        if len(parts) == 1 and (value.type.is_signed or np.all(np.isfinite(self(value).high))):
+            ((atoms, scale),) = parts.items()
+            if len(atoms) == 1 and atoms[0] is not value and set(scale) == {()} and scale[()] > 0:
+                shift = self(value_of(rest))
+                low, high = (bounds.low - shift.high) / scale[()], (bounds.high - shift.low) / scale[()]
+                self._narrow(atoms[0], Range(np.ceil(low), np.floor(high)))
+        elif value.op == "cast" and value.args[0].type.is_integer and value.type.bytes >= 4:
+            inner = self(value.args[0])
+            if np.all((inner.low >= 0) & (inner.high < 1 << 31)):
+                self._narrow(value.args[0], bounds)
+
+    def _compute(self, value: Value) -> Range:
+        if not varies_in_launch(value):
+            exact = np.asarray(self._scope(value), float)
+            exact = exact[:, 0] if exact.ndim else exact
+            return Range(exact, exact)
+        match value.op:
+            case "local_id" | "group_id":
+                sizes = LOCAL_SIZES if value.op == "local_id" else GROUP_COUNTS
+                return Range(0.0, self(sizes[value.attr]).high - 1)
+            case "global_id":
+                group, size, item = (self(ids[value.attr]) for ids in (GROUP_IDS, LOCAL_SIZES, LOCAL_IDS))
+                return Range(group.low * size.low + item.low, group.high * size.high + item.high)
+            case "counter":
+                return Range(0.0, np.inf)
+            case "load" if (contents := self._scope.data.elements_read_by(value)) is not None:
+                return Range(float(contents.min()), float(contents.max()))
+            case "recur":
+                return self._recurrence(value)
+            case op if op in _RULES:
+                low, high = _RULES[op](*map(self, value.args))
+                if op in ("cast", "div") and value.type.is_integer:
+                    low, high = np.trunc(low), np.trunc(high)
+                if op in ("and", "or") and value.type is Scalar.BOOL:
+                    join = np.minimum if op == "and" else np.maximum
+                    low, high = (join(a, b) for a, b in zip(*map(self, value.args), strict=True))
+                return Range(np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high))
+        return Range(0.0, 1.0) if value.type is Scalar.BOOL else _ANY
+
+    def _recurrence(self, value: Value) -> Range:
+        """A variable that halves stays between zero and its first value."""
+        if len(value.args) == 3:
+            _, init, update = value.args
+            first = self(init)
+            if update.op in ("shr", "div") and update.args[1].op == "const" and update.args[1].attr > 0:
+                excess = add(polynomial(update.args[0]), {(value.attr[1][0],): 1}, -1)
+                if excess in ({}, {(): 1}):
+                    return Range(np.minimum(first.low, 0), np.maximum(first.high, len(excess)))
+        return _ANY
+
+
+def _corners(operation: Any, a: Range, b: Range) -> Range:
+    # Zero times an unbounded value is zero.
+    corners = [np.nan_to_num(operation(x, y), posinf=np.inf, neginf=-np.inf) for x in a for y in b]
+    return Range(reduce(np.minimum, corners), reduce(np.maximum, corners))
+
+
+def _only_if(valid: Any, found: Range) -> Range:
+    return Range(np.where(valid, found.low, -np.inf), np.where(valid, found.high, np.inf))
+
+
+def _remainder(a: Range, b: Range) -> Range:
+    most = np.maximum(np.abs(b.low), np.abs(b.high)) - 1
+    return Range(np.clip(a.low, -most, 0), np.clip(a.high, 0, most))
+
+
+def _mask(a: Range, b: Range) -> Range:
+    high = np.minimum(np.where(a.low >= 0, a.high, np.inf), np.where(b.low >= 0, b.high, np.inf))
+    return _only_if((a.low >= 0) | (b.low >= 0), Range(0.0, high))
+
+
+def _bits(a: Range, b: Range) -> Range:
+    return _only_if(
+        (a.low >= 0) & (b.low >= 0), Range(0.0, np.exp2(np.ceil(np.log2(np.fmax(a.high, b.high) + 1))) - 1)
+    )
+
+
+def _equal(a: Range, b: Range) -> Range:
+    return Range(1.0 * ((a.high <= b.low) & (b.high <= a.low)), 1.0 * ((a.low <= b.high) & (b.low <= a.high)))
+
+
+def _opposite(a: Range) -> Range:
+    return Range(1 - a.high, 1 - a.low)
+
+
+def _either(test: Range, a: Range, b: Range) -> Range:
+    low = np.minimum(np.where(test.high > 0, a.low, np.inf), np.where(test.low < 1, b.low, np.inf))
+    return Range(
+        low, np.maximum(np.where(test.high > 0, a.high, -np.inf), np.where(test.low < 1, b.high, -np.inf))
+    )
+
+
+_RULES: dict[str, Any] = {
+    "cast": lambda a: a,
+    "add": lambda a, b: Range(a.low + b.low, a.high + b.high),
+    "sub": lambda a, b: Range(a.low - b.high, a.high - b.low),
+    "mul": lambda a, b: _corners(np.multiply, a, b),
+    "div": lambda a, b: _only_if((b.low > 0) | (b.high < 0), _corners(np.divide, a, b)),
+    "rem": _remainder,
+    "shl": lambda a, b: _corners(lambda x, y: x * np.exp2(y), a, b),
+    "shr": lambda a, b: _corners(lambda x, y: np.floor(x / np.exp2(np.maximum(y, 0))), a, b),
+    "and": _mask,
+    "or": _bits,
+    "xor": _bits,
+    "min": lambda a, b: Range(np.minimum(a.low, b.low), np.minimum(a.high, b.high)),
+    "max": lambda a, b: Range(np.maximum(a.low, b.low), np.maximum(a.high, b.high)),
+    "lt": lambda a, b: Range(1.0 * (a.high < b.low), 1.0 * (a.low < b.high)),
+    "le": lambda a, b: Range(1.0 * (a.high <= b.low), 1.0 * (a.low <= b.high)),
+    "eq": _equal,
+    "ne": lambda a, b: _opposite(_equal(a, b)),
+    "not": _opposite,
+    "select": _either,
+}

@@ -1,0 +1,228 @@
+"""Picks weighted warps, work-groups and iterations that stand for all executions of a block."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, ceil_div, ragged_range
+from ..ir.values import Value
+from ..passes.domains import Domain, Repeat, loops_of, tests_of, values_of
+from ..passes.uniformity import GROUP_COUNTS, GROUP_IDS, LANE_IDS, LOCAL_IDS, LOCAL_SIZES, reads_group
+from .scope import ASSUMED_TRIPS, Scope
+
+_GOLDEN = 0.6180339887498949
+_MAX_STRATA = 64
+_HALVING_STRATA = 12
+_CACHED_STAGES = 10
+_MAX_TRIPS = 1 << 40
+_WITHIN_GROUP = frozenset({"local_id", "local_size", "param", "arg", "warp_size"})
+
+
+@dataclass(frozen=True)
+class Points:
+    """Each point is one execution of a block by one warp."""
+
+    scope: Scope
+    launch: Array
+    warp: Array
+    """Equal for the points of one warp."""
+    warps: Array
+    """How many warps of a work-group that one stands for."""
+    repeats: Array
+    """How many executions by that warp the point stands for, on average over the work-groups."""
+    active: Array | None
+    """The lanes that take part; None while a point is a whole work-group."""
+
+    def __len__(self) -> int:
+        return len(self.launch)
+
+    def take(self, origin: Array, bindings: dict[Value, Any] | None = None, weight: Any = 1.0) -> "Points":
+        return Points(
+            self.scope.child(origin, bindings),
+            self.launch[origin],
+            self.warp[origin],
+            self.warps[origin],
+            self.repeats[origin] * weight,
+            None if self.active is None else self.active[origin],
+        )
+
+    def where(self, test: Any) -> "Points":
+        if np.all(test):
+            return self
+        if self.active is None:
+            return self.take(np.flatnonzero(np.broadcast_to(test, (len(self), 1))))
+        active = self.active & test
+        running = active.any(axis=1)
+        masked = replace(self, active=active)
+        return masked if running.all() else masked.take(np.flatnonzero(running))
+
+
+class Counts(NamedTuple):
+    """Executions of a block in an average work-group."""
+
+    items: Array
+    warps: Array
+    longest: Array
+    """By the warp that executes it most."""
+
+
+def strata(sizes: Array, most: Any) -> tuple[Array, Array, Array]:
+    """At most `most` samples of each range: their owner, place and weight.
+
+    Edges differ from the interior, so the last and then the first get a sample of their own.
+    """
+    taken = np.minimum(sizes, most)
+    owner, j = ragged_range(taken)
+    size, taken = sizes[owner], taken[owner]
+    if (taken == size).all():
+        return owner, j, np.ones(len(j))
+    first, last = (taken > 2).astype(int), (taken > 1).astype(int)
+    width = (size - first - last) / (taken - first - last)
+    # The jitter keeps evenly spaced samples from falling in step with tests such as `i % 2`.
+    place = first + ((j - first + (0.5 + (j - first) * _GOLDEN) % 1) * width).astype(np.int64)
+    is_first, is_last = j < first, j >= taken - last
+    place = np.where(is_first, 0, np.where(is_last, size - 1, place))
+    return owner, place, np.where(is_first | is_last, 1.0, width)
+
+
+class Sampler:
+    """Samples the launches of `scope` with about `detail` points each."""
+
+    def __init__(self, scope: Scope, warp_size: int, detail: int) -> None:
+        self.scope, self.warp_size, self._detail = scope, warp_size, detail
+        self.group_size = np.prod([scope.column(size) for size in LOCAL_SIZES], axis=0)
+        launches, ones = np.arange(scope.length), np.ones(scope.length)
+        self._root = Points(scope, launches, launches, ones, ones, None)
+        self._cache: OrderedDict[tuple[Any, ...], Points] = OrderedDict()
+
+    def counts(self, domain: Domain, needs: frozenset[Value] = frozenset()) -> Counts:
+        points, length = self.points(domain, needs), self.scope.length
+        executions = np.bincount(points.launch, points.warps * points.repeats, length)
+        if points.active is None:
+            warps = ceil_div(self.group_size, self.warp_size)
+            return Counts(executions * self.group_size, executions * warps, executions)
+        lanes = np.count_nonzero(points.active, axis=1)
+        items = np.bincount(points.launch, points.warps * points.repeats * lanes, length)
+        longest = np.zeros(length)
+        np.maximum.at(longest, points.launch, np.bincount(points.warp, points.repeats)[points.warp])
+        return Counts(items, executions, longest)
+
+    def points(self, domain: Domain, needs: frozenset[Value] = frozenset()) -> Points:
+        """Only the ids and counters that the domain reads, or that are in `needs`, are sampled."""
+        points, key = self._root, tuple[Any, ...]()
+        stages = list(self._stages(domain, needs.union(*(value.reads for value in values_of(domain)))))
+        start = next((n for n in range(len(stages), 0, -1) if tuple(stages[:n]) in self._cache), 0)
+        if start:
+            key = tuple(stages[:start])
+            points = self._cache[key]
+            self._cache.move_to_end(key)
+        for stage in stages[start:]:
+            key += (stage,)
+            points = self._cache[key] = stage[0](self, points, *stage[1:])
+            if len(self._cache) > _CACHED_STAGES:
+                self._cache.popitem(last=False)
+        return points
+
+    def _stages(
+        self, domain: Domain, needs: frozenset[Value]
+    ) -> Iterator[tuple[Callable[..., Points], ...] | Any]:
+        kind, detail = type(self), self._detail
+        early = [test for test in tests_of(domain) if all(s.op in _WITHIN_GROUP for s in test.reads)]
+        groups = [
+            d
+            for d in range(3)
+            if GROUP_IDS[d] in needs or any(s.attr == d for s in needs if s.op == "global_id")
+        ]
+        axes = len(groups) + sum(loop.counter in needs for loop in loops_of(domain))
+        if not needs.isdisjoint(LANE_IDS):
+            warps = self.warp_strata(axes)
+            detail //= min(warps, int(ceil_div(self.group_size.max(), self.warp_size)))
+            # Few warps may pass a test on the local id, so it meets them all before any is left out.
+            yield kind._split_into_warps, None if early else warps
+            if early:
+                yield from ((kind._test, test) for test in early)
+                yield kind._thin_warps, warps
+        else:
+            early = []
+        most = self.strata_for(detail, axes)
+        for step in [*(step for step in domain if step not in early), None]:
+            for d in list(groups):
+                if step is None or any(reads_group(value, d) for value in values_of((step,))):
+                    groups.remove(d)
+                    yield kind.spread_over_groups, d, most
+            if isinstance(step, Repeat):
+                yield kind._repeat, step, most if step.counter in needs else 0
+            elif step is not None:
+                yield kind._test, step
+
+    def warp_strata(self, axes: int) -> int:
+        return max(3, self._detail >> min(axes, 3))
+
+    def strata_for(self, detail: int, axes: int) -> int:
+        return min(max(2, int(detail ** (1 / max(axes, 1)))), _MAX_STRATA)
+
+    def _split_into_warps(self, points: Points, most: int | None) -> Points:
+        warps = ceil_div(self.group_size, self.warp_size)
+        origin, warp, weight = strata(warps, most or warps)
+        item = (warp[:, None] * self.warp_size).astype(np.int32) + np.arange(self.warp_size, dtype=np.int32)
+        active = item < self.group_size[origin, None]
+        ids: dict[Value, Any] = dict.fromkeys(LOCAL_IDS, np.int32(0))
+        widths = [self.scope.column(size) for size in LOCAL_SIZES]
+        wide = [d for d in range(3) if widths[d].max() > 1] or [0]
+        for d in wide[:-1]:
+            item, ids[LOCAL_IDS[d]] = np.divmod(item, widths[d][origin, None])
+        ids[LOCAL_IDS[wide[-1]]] = item
+        scope = points.scope.child(origin, ids)
+        return Points(scope, origin, np.arange(len(origin)), weight, np.ones(len(origin)), active)
+
+    def _thin_warps(self, points: Points, most: int) -> Points:
+        present = np.bincount(points.launch, minlength=self.scope.length)
+        if present.max() <= most:
+            return points
+        launch, place, weight = strata(present, most)
+        return replace(points.take((np.cumsum(present) - present)[launch] + place), warps=weight)
+
+    def spread_over_groups(self, points: Points, d: int, most: int) -> Points:
+        groups = points.scope.column(GROUP_COUNTS[d])
+        # Where points are scarce, the edge of a long row of groups is not worth one.
+        wanted = np.where(groups > 4 * self._detail, 1 if most == 2 else most, most)
+        origin, place, weight = strata(groups, wanted)
+        return points.take(origin, {GROUP_IDS[d]: place.astype(np.int32)[:, None]}, weight / groups[origin])
+
+    def _test(self, points: Points, test: Value) -> Points:
+        scope = points.scope
+        return points.where(scope.guess_test(test) if scope.data.is_guess(test) else scope(test))
+
+    def _repeat(self, points: Points, loop: Repeat, most: int) -> Points:
+        """`most` is 0 if all iterations are alike but for the lanes that have left the loop."""
+        trips = trips_of(points.scope, loop)
+        if most and any(source.op == "search" for limit in loop.limits for source in limit.reads):
+            most = max(most, _HALVING_STRATA)
+        if points.active is None or trips.shape[1] == 1:
+            if not most:
+                return replace(points, repeats=points.repeats * trips[:, 0]).where(trips > 0)
+            origin, place, weight = self.iterations(points, trips[:, 0], most)
+            return points.take(origin, {loop.counter: place[:, None]}, weight)
+        longest = np.where(points.active, trips, 0).max(axis=1)
+        shortest = np.where(points.active, trips, _MAX_TRIPS).min(axis=1)
+        full = self.iterations(points, shortest, most or 1)
+        tail = self.iterations(points, longest - shortest, most or self.strata_for(self._detail, 2))
+        origin = np.concatenate([full[0], tail[0]])
+        place = np.concatenate([full[1], tail[1] + shortest[tail[0]]])[:, None]
+        inside = points.take(origin, {loop.counter: place}, np.concatenate([full[2], tail[2]]))
+        return inside.where(place < trips[origin])
+
+    def iterations(self, points: Points, trips: Array, most: int) -> tuple[Array, Array, Array]:
+        return strata(trips, most)
+
+
+def trips_of(scope: Scope, loop: Repeat) -> Array:
+    """A bound that is known wins over one that depends on unknown data."""
+    limits = [scope(limit) for limit in loop.limits if not scope.data.is_guess(limit)]
+    limits = limits or [scope.guess_trips(limit) for limit in loop.limits[:1]] or [np.int64(ASSUMED_TRIPS)]
+    trips = np.clip(reduce(np.minimum, limits), 0, _MAX_TRIPS)
+    return trips if np.ndim(trips) else np.full((scope.length, 1), trips)

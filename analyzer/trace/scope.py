@@ -1,0 +1,216 @@
+"""Evaluates values on arrays of points. Rows are points; lanes, where there are any, are columns."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..ir.costs import CALLS
+from ..ir.kernel import Buffer
+from ..ir.semantics import OPERATIONS, convert
+from ..ir.types import Scalar
+from ..ir.values import Value
+from ..passes.uniformity import GLOBAL_IDS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, varies_by_lane
+
+ASSUMED_TRIPS = 16
+"""Of a loop whose bound is data that the user did not give."""
+MAX_FOLLOWED_TRIPS = 128
+"""How far a loop variable without a closed form is followed."""
+_MAX_SEARCH_BITS = 24
+_ASSUMED_INDEX_BITS = 20
+
+
+class Data:
+    """The contents of memory, as far as they are known."""
+
+    def __init__(self, contents: Mapping[str, Array]) -> None:
+        self._contents = {
+            name: np.ascontiguousarray(a).reshape(-1).view(np.uint8) for name, a in contents.items()
+        }
+        self._guessed: dict[frozenset[Value], bool] = {}
+
+    def elements_read_by(self, load: Value) -> Array | None:
+        """The buffer as an array of the load's type, if nothing writes it and its contents are known."""
+        buffer: Buffer = load.attr[0]
+        if load.attr[1] is not None or buffer.space == "image":
+            return None
+        if buffer.data is not None:
+            contents = np.frombuffer(buffer.data, np.uint8)
+        elif buffer.bytes is None and buffer.name in self._contents:
+            contents = self._contents[buffer.name]
+        else:
+            return None
+        size = load.type.bytes
+        return (
+            contents[: len(contents) // size * size].view(load.type.dtype) if len(contents) >= size else None
+        )
+
+    def is_guess(self, value: Value) -> bool:
+        """Whether it depends on something unknown, for which the trace makes up a stand-in."""
+        if value.reads not in self._guessed:
+            self._guessed[value.reads] = any(
+                source.op == "unknown" or (source.op == "load" and self.elements_read_by(source) is None)
+                for source in value.reads
+            )
+        return self._guessed[value.reads]
+
+
+class Scope:
+    """Values of some leaves at each point. Point i lies within point `origin[i]` of the parent."""
+
+    def __init__(
+        self,
+        data: Data,
+        length: int,
+        bindings: Mapping[Value, Any],
+        parent: Scope | None = None,
+        origin: Array | None = None,
+    ) -> None:
+        self.data, self.length = data, length
+        self._parent, self._origin = parent, origin
+        self._bound = frozenset(bindings)
+        if not self._bound.isdisjoint(LOCAL_IDS + GROUP_IDS):
+            self._bound |= _global_ids_of(self._bound)
+        self._known: dict[Any, Any] = dict(bindings)
+
+    def child(self, origin: Array | None, bindings: Mapping[Value, Any] | None = None) -> Scope:
+        return Scope(self.data, self.length if origin is None else len(origin), bindings or {}, self, origin)
+
+    def column(self, value: Value) -> Array:
+        """Of a value that is the same in all lanes: one entry for each point."""
+        result = np.asarray(self(value))
+        return result[:, 0] if result.ndim and len(result) == self.length else np.full(self.length, result)
+
+    def __call__(self, value: Value) -> Any:
+        result = self._known.get(value)
+        if result is None:
+            result = self._known[value] = (
+                self._inherit(value) if self._inherits(value) else self._compute(value)
+            )
+        return result
+
+    def _inherits(self, value: Value) -> bool:
+        if self._parent is None or value.op == "const" or not value.reads.isdisjoint(self._bound):
+            return False
+        # Where most of the parent's points were dropped, only leaves are worth fetching from it.
+        return not value.args or 2 * self.length >= self._parent.length
+
+    def _inherit(self, value: Value) -> Any:
+        assert self._parent is not None
+        result = self._parent(value)
+        return result if self._origin is None or not np.ndim(result) else result[self._origin]
+
+    def _compute(self, value: Value) -> Any:
+        operation = OPERATIONS.get(value.op)
+        if operation is not None:
+            return operation(*[self(arg) for arg in value.args])
+        match value.op:
+            case "const":
+                return value.type.dtype.type(value.attr)
+            case "cast":
+                return convert(self(value.args[0]), value.type)
+            case "global_id":
+                d = value.attr
+                return self(GROUP_IDS[d]) * self(LOCAL_SIZES[d]) + self(LOCAL_IDS[d])
+            case "bitcast" if value.type.bytes == value.args[0].type.bytes:
+                return np.asarray(self(value.args[0])).view(value.type.dtype)
+            case "call" if function := CALLS[value.attr].evaluate:
+                return convert(np.asarray(function(*[self(arg) for arg in value.args])), value.type)
+            case "load" if (elements := self.data.elements_read_by(value)) is not None:
+                return elements.take(self(value.args[0]) // value.type.bytes, mode="clip")
+            case "recur":
+                return self._recur(value)
+            case "search":
+                return self._search(value)
+            case "local_id" | "group_id" | "counter":
+                return value.type.dtype.type(0)
+        return self._stand_in(value)
+
+    def _stand_in(self, value: Value) -> Any:
+        """A pseudo-random number that is equal wherever the operands are, so that uniformity carries over."""
+        name = value.attr[0].name if value.op == "load" else repr(value)
+        state = np.uint64(zlib.crc32(name.encode()))
+        for arg in value.args:
+            operand = self(arg)
+            bits = convert(operand * 4096 if arg.type.is_float else operand, Scalar.ULONG)
+            state = (state ^ bits) * np.uint64(0x9E3779B97F4A7C15)
+            state = state ^ state >> np.uint64(29)
+        random = state * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(64 - _ASSUMED_INDEX_BITS)
+        if value.type.is_float:
+            return convert(random / (1 << _ASSUMED_INDEX_BITS), value.type)
+        return convert(random & np.uint64(1) if value.type is Scalar.BOOL else random, value.type)
+
+    def guess_test(self, test: Value) -> Any:
+        """A test on unknown data holds half of the time, and for all lanes alike if it is uniform."""
+        negated = test.op == "not"
+        inner = test.args[0] if negated else test
+        sources = sorted((s for s in inner.reads if s.op in ("load", "unknown")), key=lambda s: s.serial)
+        total = sum(convert(self(s) * 4096 if s.type.is_float else self(s), Scalar.INT) for s in sources)
+        return (total + inner.serial) % 2 == negated
+
+    def guess_trips(self, limit: Value) -> Any:
+        """Half of the assumed count either way, if the lanes can disagree."""
+        if not varies_by_lane(limit):
+            return np.int64(ASSUMED_TRIPS)
+        spread = (self(LOCAL_IDS[0]) * 7 + self(LOCAL_IDS[1]) * 3) % (ASSUMED_TRIPS + 1)
+        return convert(spread + ASSUMED_TRIPS // 2, Scalar.LONG)
+
+    def _history(self, value: Value, rounds: int) -> list[list[Any]]:
+        """The states of a recurrence, kept in the outermost scope with the same points that can have them."""
+        system = value.args[1:]
+        outside = self._origin is None and all(v.reads.isdisjoint(self._bound) for v in system)
+        if self._parent is not None and outside:
+            return self._parent._history(value, rounds)
+        inits, updates = system[: len(system) // 2], system[len(system) // 2 :]
+        if system not in self._known:
+            self._known[system] = [[self(init) for init in inits]]
+        history: list[list[Any]] = self._known[system]
+        while len(history) <= rounds:
+            state = [*history[-1], np.int64(len(history) - 1)]
+            inside = self.child(None, dict(zip(value.attr[1], state, strict=True)))
+            history.append([inside(update) for update in updates])
+        return history
+
+    def _recur(self, value: Value) -> Any:
+        rounds = np.clip(self(value.args[0]), 0, MAX_FOLLOWED_TRIPS)
+        first, last = int(rounds.min(initial=MAX_FOLLOWED_TRIPS)), int(rounds.max(initial=0))
+        history = self._history(value, last)
+        result = history[last][value.attr[0]]
+        for k in range(first, last):
+            result = np.where(rounds == k, history[k][value.attr[0]], result)
+        return result
+
+    def _search(self, value: Value) -> Any:
+        test = value.args[0]
+        if self.data.is_guess(test):
+            return self.guess_trips(test)
+
+        def holds(iteration: Any) -> Any:
+            return self.child(None, {value.attr: iteration})(test)
+
+        stepwise = any(source.op in ("recur", "load") for source in test.reads)
+        trips: Any = np.int64(0)
+        running: Any = np.True_
+        for k in range(MAX_FOLLOWED_TRIPS if stepwise else 8):
+            running = running & holds(np.int64(k))
+            if not running.any():
+                return trips
+            trips = trips + running
+        if stepwise:
+            return trips
+        # A test on closed forms is taken to stay false once it has failed: double, then bisect.
+        bits = 3
+        growing = running
+        while bits < _MAX_SEARCH_BITS and (growing := growing & holds(np.int64(1 << bits))).any():
+            trips, bits = np.where(growing, (1 << bits) + 1, trips), bits + 1
+        for bit in reversed(range(bits)):
+            trips = trips + (running & holds(trips + (1 << bit) - 1)) * np.int64(1 << bit)
+        return trips
+
+
+def _global_ids_of(bound: frozenset[Value]) -> frozenset[Value]:
+    return frozenset(GLOBAL_IDS[d] for d in range(3) if LOCAL_IDS[d] in bound or GROUP_IDS[d] in bound)

@@ -1,0 +1,108 @@
+"""What a launch makes a device do."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from ..arrays import Array
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Each field has one entry a candidate and, unless it says otherwise, is for an average work-group."""
+
+    groups: Array
+    """In the launch."""
+    row_groups: Array
+    plane_groups: Array
+    group_size: Array
+    local_bytes: Array
+
+    # Executions by work-items, as the source has them.
+    global_loads: Array
+    global_stores: Array
+    local_loads: Array
+    local_stores: Array
+    barriers: Array
+    """That each work-item passes."""
+
+    # Warp instructions, as the compiler emits them.
+    fp32: Array
+    fp64: Array
+    fp16: Array
+    int: Array
+    special: Array
+    branch: Array
+    scalar: Array
+    """For the scalar unit, where there is one."""
+    global_requests: Array
+    local_requests: Array
+    constant_requests: Array
+    scratch_requests: Array
+    """For private arrays that are not in registers."""
+    lane_use: Array
+    """The share of lanes that are active, over all instructions."""
+
+    # Traffic between warps and the memories.
+    local_passes: Array
+    """Through the banks: conflicts and atomics repeat them."""
+    local_lane_bytes: Array
+    """Moved to or from all lanes, active or not."""
+    global_lines: Array
+    global_lane_bytes: Array
+    load_lines: Array
+    load_sector_bytes: Array
+    store_sector_bytes: Array
+    atomic_operations: Array
+    atomic_chain: Array
+    """Operations on the most contended address, in the launch."""
+
+    # Footprints in bytes: see footprints.py.
+    load_step: Array
+    load_sweep: Array
+    load_sweeps: Array
+    load_group: Array
+    load_row: Array
+    load_plane: Array
+    load_launch: Array
+    load_runs: Array
+    store_group: Array
+    store_launch: Array
+    store_runs: Array
+
+    # The path of the busiest warp.
+    path_instructions: Array
+    path_global_rounds: Array
+    """Waits for global memory that cannot overlap."""
+    path_global_loads: Array
+    path_local_rounds: Array
+    path_local_loads: Array
+
+    # What one work-item holds, in 32-bit words, and the size of the code.
+    live_words: Array
+    array_words: Array
+    scratch_words: Array
+    accumulators: Array
+    global_batch_words: Array
+    """Loaded in the largest stretch of code without a jump back."""
+    local_batch_words: Array
+    reused_words: Array
+    """Loaded once and kept for several iterations."""
+    address_words: Array
+    code_instructions: Array
+
+    def take(self, rows: Array) -> "Workload":
+        return Workload(**{name: getattr(self, name)[rows] for name in FIELDS})
+
+
+FIELDS = tuple(field.name for field in fields(Workload))
+
+
+def assemble(length: int, parts: Sequence[tuple[Array, Mapping[str, Array]]]) -> Workload:
+    """From the figures of some rows at a time; a figure that is not given is 0."""
+    columns = {name: np.zeros(length, np.float32) for name in FIELDS}
+    for rows, figures in parts:
+        for name, figure in figures.items():
+            columns[name][rows] = figure
+    return Workload(**columns)
