@@ -77,6 +77,8 @@ class Ranking:
     use: Callable[[int], KernelUse] = field(repr=False)
     hazard: Callable[[int], str] = field(repr=False)
     """Why a row would compute a wrong result, or "". Survivors have passed; ask before running another."""
+    log_error: float = 0.3
+    """The standard deviation of log(measured / predicted) among these candidates that the model expects."""
 
     def __len__(self) -> int:
         return len(self.candidates)

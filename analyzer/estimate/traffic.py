@@ -1,0 +1,72 @@
+"""The bytes that pass each level of the caches, for an average work-group."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..hardware.device import Device
+from ..trace.workload import Workload
+from .constants import Constants
+
+
+class Traffic(NamedTuple):
+    l2_load_bytes: Array
+    l2_store_bytes: Array
+    dram_load_bytes: Array
+    dram_store_bytes: Array
+
+
+def lost(working_set_bytes: Any, capacity_bytes: Any, stray: float = 0.0) -> Any:
+    """The share of reuse that a cache loses: it rises smoothly as the working set outgrows the cache."""
+    pressure = (working_set_bytes / np.maximum(capacity_bytes, 1)) ** 2
+    return (pressure + stray) / (pressure + 1 + stray)
+
+
+def traffic_of(w: Workload, device: Device, c: Constants, resident: Array, l1_bytes: Array) -> Traffic:
+    requested = w.load_sector_bytes
+    once = np.minimum(w.load_group, requested)
+    each_sweep = np.clip(w.load_sweeps, once, requested)
+    l2_loads = requested
+    if device.l1_caches_global:
+        l1 = c.l1_capacity * l1_bytes
+        l2_loads = (
+            once
+            + (each_sweep - once) * lost(resident * w.load_sweep, l1, c.l1_stray_misses)
+            + (requested - each_sweep) * lost(resident * w.load_step, l1, c.l1_stray_misses)
+        )
+
+    wave = np.minimum(resident * device.compute_units, w.groups)
+    wave_bytes = np.minimum(_footprint(w, wave), wave * once)
+    each_wave = wave_bytes / wave
+    compulsory = np.minimum(w.load_launch / w.groups, each_wave)
+    l2 = c.l2_capacity * max(device.l2_bytes, device.l3_bytes)
+    sharing = each_wave / np.maximum(once, 1)
+    lost_in_sweep = lost(wave * sharing * w.load_sweep, l2)
+    lost_in_step = lost(wave * sharing * w.load_step, l2, c.l2_stray_misses)
+    dram_loads = (
+        compulsory
+        + (each_wave - compulsory) * lost(wave_bytes + wave * w.store_group, l2)
+        + sharing * (each_sweep - once) * lost_in_sweep
+        + np.maximum(l2_loads - sharing * each_sweep, 0) * lost_in_step
+    )
+    # A sector that leaves the cache before it is complete is written again.
+    stored = np.minimum(w.store_launch / w.groups, w.store_sector_bytes)
+    dram_stores = stored + (w.store_sector_bytes - stored) * lost(wave * w.store_group, l2, c.l2_stray_misses)
+    return Traffic(l2_loads, w.store_sector_bytes, np.minimum(dram_loads, l2_loads), dram_stores)
+
+
+def _footprint(w: Workload, groups: Array) -> Array:
+    """Of so many consecutive work-groups: linear between one, a row, a plane and the launch."""
+    knots = [
+        (1.0, w.load_group),
+        (w.row_groups, w.load_row),
+        (w.plane_groups, w.load_plane),
+        (w.groups, w.load_launch),
+    ]
+    total = w.load_group
+    for (start, before), (end, after) in zip(knots, knots[1:], strict=False):
+        total = total + np.maximum(after - before, 0) * np.clip(
+            (groups - start) / np.maximum(end - start, 1), 0, 1
+        )
+    return total

@@ -1,0 +1,57 @@
+"""Chooses survivors: candidates that could be the best, and that differ in how the model could be wrong."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..estimate.timing import Estimate
+from ..problem.model import Candidates
+from .belief import error_features, pool_of
+
+MAX_SURVIVORS = 20
+_MIN_SURVIVORS = 3
+_SCENARIOS = 400
+_LEAST_GAIN = 0.0004
+"""A further survivor must add this much to the expected fraction of the optimum."""
+
+
+class Pruning(NamedTuple):
+    survivors: Array
+    """In the order in which they were chosen."""
+    reasons: Array
+
+
+def prune(candidates: Candidates, estimate: Estimate, legal: Array, log_error: float) -> Pruning:
+    """Draws scenarios of the model's error, and adds the candidate that helps most across them."""
+    time = np.where(legal, estimate.time_ms, np.inf)
+    pool = pool_of(time)
+    features = error_features(candidates, estimate.time_ms, estimate.terms, estimate.figures, pool)
+    weights = np.random.default_rng(0).normal(size=(_SCENARIOS, features.shape[1]))
+    times = np.log(time[pool]) + log_error * weights @ features.T
+    fraction = np.exp(times.min(axis=1, keepdims=True) - times).astype(np.float32)
+    chosen, reached = [0], fraction[:, :1]
+    while len(chosen) < min(MAX_SURVIVORS, len(pool)):
+        gains = np.maximum(fraction - reached, 0).mean(axis=0)
+        gains[chosen] = -1
+        if gains.max() < _LEAST_GAIN and len(chosen) >= _MIN_SURVIVORS:
+            break
+        chosen.append(int(gains.argmax()))
+        reached = np.maximum(reached, fraction[:, chosen[-1:]])
+    return Pruning(pool[chosen], _reasons(estimate, time, pool[chosen], log_error))
+
+
+def _reasons(estimate: Estimate, time: Array, survivors: Array, log_error: float) -> Array:
+    ratio = np.minimum(time / time.min(), 1e6)
+    tenths, kind = np.unique(np.rint(ratio * 10), return_inverse=True)
+    reasons = np.array([f"predicted {t / 10:.1f} times as slow as the best" for t in tenths], object)[kind]
+    near = np.flatnonzero(ratio < np.exp(log_error))
+    reasons[near] = "close to a survivor, and unlikely to beat them all"
+    terms = np.array([term[near] for term in estimate.terms.values()])
+    for survivor in survivors:
+        own = np.array([[term[survivor]] for term in estimate.terms.values()])
+        reasons[near[(terms >= own).all(axis=0)]] = "no better than a survivor on any resource"
+    for survivor in survivors:
+        reasons[near[time[near] == time[survivor]]] = "the same workload as a survivor"
+    reasons[survivors] = ""
+    return reasons

@@ -1,0 +1,130 @@
+"""From a problem to the candidates that can launch, each with its variant of the kernel."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array, split_by
+from ..errors import InputError
+from ..frontend.variants import Variant, parse_variants
+from ..hardware.device import Device
+from ..lowering.program import Lowerer
+from ..passes.facts import Facts, find_facts
+from ..problem.messages import suggestion
+from ..problem.model import Candidates, Problem
+from ..problem.space import count_rows, enumerate_candidates, enumerate_settings, violations
+from ..safety.rules import Refusals, check_limits, check_local_memory, fit_global_size
+from ..trace.arguments import bind, given_bytes, local_bytes
+from ..trace.launches import Batch, Launches, take_batches
+from ..trace.scope import Data
+from ..trace.tracer import Trace
+from ..trace.workload import Workload
+
+Rows = Mapping[str, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """Candidates, with all that the trace needs to know of them."""
+
+    device: Device
+    batches: Sequence[Batch]
+    launches: Launches
+    sizes: Mapping[str, Array]
+    """The bytes of the pointer arguments whose size is given."""
+    local_bytes: Array
+
+    def __len__(self) -> int:
+        return len(self.launches)
+
+    def take(self, rows: Array) -> "Space":
+        sizes = {name: size[rows] for name, size in self.sizes.items()}
+        batches = take_batches(self.batches, rows)
+        return Space(self.device, batches, self.launches.take(rows), sizes, self.local_bytes[rows])
+
+    def trace(self, points: int) -> Trace:
+        return Trace(self.batches, self.launches, self.device, points)
+
+    def workload(self, points: int) -> Workload:
+        return self.trace(points).workload(self.sizes, self.local_bytes)
+
+
+def read_kernel(problem: Problem, device: Device, settings: Rows) -> list[tuple[Facts | InputError, Array]]:
+    """The facts about each variant, or why it does not compile, with its rows of `settings`."""
+    lowerer = Lowerer()
+    found: list[tuple[Facts | InputError, Array]] = []
+    for variant in parse_variants(problem.program, settings, device.macros):
+        try:
+            found.append(
+                (
+                    variant.error
+                    or find_facts(lowerer.lower(variant, _kernel_name(problem, lowerer, variant))),
+                    variant.rows,
+                )
+            )
+        except InputError as error:
+            found.append((error, variant.rows))
+    if all(isinstance(facts, InputError) for facts, _ in found):
+        raise next(facts for facts, _ in found if isinstance(facts, InputError))
+    return found
+
+
+def _kernel_name(problem: Problem, lowerer: Lowerer, variant: Variant) -> str:
+    names, source = lowerer.kernel_names(variant), problem.program.sources[-1].name
+    if not names:
+        raise InputError(f"{source}: there is no __kernel function")
+    if problem.kernel is None and len(names) > 1:
+        raise InputError(f"{source}: choose a kernel with --kernel: {', '.join(names)}")
+    if problem.kernel not in (None, *names):
+        raise InputError(
+            f"{source}: there is no kernel {problem.kernel!r}{suggestion(problem.kernel or '', names)}"
+        )
+    return problem.kernel or names[0]
+
+
+def open_space(problem: Problem, device: Device, rows: Rows | None = None) -> tuple[Space, Refusals]:
+    """All candidates, padded where that is allowed, and the reasons why some of them cannot launch."""
+    settings = enumerate_settings(problem, rows)
+    if not count_rows(settings):
+        raise InputError("restrictions: no setting of the parameters satisfies them all")
+    variants = read_kernel(problem, device, settings)
+    variant_of, required = _required_sizes(variants, settings, device)
+    limits = device.max_group_size, device.max_item_sizes
+    candidates, setting_of = enumerate_candidates(problem, settings, *limits, required, rows)
+    if not len(candidates):
+        raise InputError("restrictions: no work-group size satisfies them all")
+
+    refusals, batches = Refusals(len(candidates)), []
+    for number, members in split_by(variant_of[setting_of]):
+        facts = variants[number][0]
+        if isinstance(facts, Facts):
+            batches.append(Batch(facts, members))
+        else:
+            refusals.add(members, f"does not compile: {str(facts).splitlines()[0]}")
+    if rows is not None:
+        broken = violations(problem, candidates)
+        refusals.add(np.flatnonzero(broken != ""), lambda row: f"breaks the restriction {broken[row]}")
+    launches = bind(problem, batches, candidates, device.warp_size)
+    check_limits(launches, required[setting_of], device, refusals)
+    padded = fit_global_size(problem, batches, launches, device, refusals)
+    sizes = given_bytes(problem, batches, launches)
+    launches = replace(launches, candidates=replace(candidates, global_size=padded))
+    needed = local_bytes(batches, launches, sizes)
+    check_local_memory(needed, device, refusals)
+    return Space(device, batches, launches, sizes, needed), refusals
+
+
+def _required_sizes(
+    variants: Sequence[tuple[Facts | InputError, Array]], settings: Rows, device: Device
+) -> tuple[Array, Array]:
+    """For each setting, its variant and its reqd_work_group_size or zeros."""
+    count = count_rows(settings)
+    variant_of, required = np.zeros(count, int), np.zeros((count, 3), np.int64)
+    launches = Launches(Candidates(settings, required, required), 3, device.warp_size, {}, Data({}))
+    for number, (facts, rows) in enumerate(variants):
+        variant_of[rows] = number
+        if isinstance(facts, Facts) and facts.kernel.required_size:
+            scope = launches.scope(rows)
+            required[rows] = np.transpose([scope.column(size) for size in facts.kernel.required_size])
+    return variant_of, required
