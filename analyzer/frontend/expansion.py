@@ -17,6 +17,8 @@ BUILT_INS = {
         for name in ("_Pragma", "__has_include", *_FEATURE_TESTS)
     },
 }
+_OMITTED: list[Token] = []
+"""Variable arguments that were left out, as opposed to given and empty."""
 
 
 class NeedsValue(Exception):
@@ -109,7 +111,9 @@ class Expander:
         pending.pop()
         self._spend(sum(map(len, found)), name)
         if macro.variadic and len(found) == len(parameters) - 1:
-            found.append([])
+            found.append(_OMITTED)
+        elif macro.variadic and found == [[]]:
+            found = [_OMITTED]
         if not parameters and found == [[]]:
             return {}
         if len(found) != len(parameters):
@@ -145,7 +149,7 @@ class Expander:
                 output += [_spaced(operand[0], spaced), *operand[1:]] if operand else []
             elif text == rest and output[-1].text == ",":
                 # GNU's `, ## __VA_ARGS__` pastes nothing, and drops the comma if there are no arguments.
-                output[-1:] = [output[-1], *operand] if operand else []
+                output[-1:] = [] if operand is _OMITTED else [output[-1], *operand]
                 left_is_empty = not output
             elif operand:
                 pasted = self._make(_paste(output[-1], operand[0], site), site)

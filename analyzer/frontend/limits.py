@@ -15,7 +15,7 @@ MAX_NESTING = 256
 """Of brackets, and of macro calls within arguments; clang has the same limit on brackets."""
 MAX_EXPANDED_TOKENS = 1_000_000
 """How many tokens macro expansion may copy for one variant."""
-MAX_TOKENS = 2_000_000
+MAX_TOKENS = 1_000_000
 """Tokens and directives in one variant, after expansion."""
 MAX_VARIANTS = 4096
 

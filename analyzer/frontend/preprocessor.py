@@ -20,7 +20,7 @@ from .macros import Kind, Macro, define, define_option, macro_name
 from .memo import Lookups, Memo
 from .predefined import include_folders, initial_macros, macro_text
 from .source import Program
-from .tokens import Item, Mark, Origin, Token, spell
+from .tokens import Item, Mark, Origin, Token, spell, too_long
 
 _IGNORED = frozenset({"endif", "warning", "ident", "sccs"})
 
@@ -159,7 +159,7 @@ class Preprocessor:
                 self._step(stream, item)
                 stream.size += 1
                 if stream.size > MAX_TOKENS:
-                    raise item.head.error(f"the program has more than {MAX_TOKENS:,} tokens", LimitError)
+                    raise too_long(item.head)
             elif stream.unclosed:
                 self._expand(stream, stream.unclosed, Expander.expand)
                 stream.unclosed = ()

@@ -5,10 +5,11 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
 from ..errors import Position, SourceError
-from .limits import check_size
+from .limits import MAX_TOKENS, LimitError, check_size
 from .source import Source
 
 _COMMENT = r"//[^\n]*|/\*(?s:.*?)\*/"
@@ -101,11 +102,14 @@ class Item(NamedTuple):
 
     def tokens(self) -> list[Token]:
         origin = self.origin
-        return [
+        tokens = [
             Token(match[2], origin, match.end(1), bool(match[1]))
-            for match in _TOKEN.finditer(origin.text, self.start, self.end)
+            for match in islice(_TOKEN.finditer(origin.text, self.start, self.end), MAX_TOKENS + 1)
             if match[2]
         ]
+        if len(tokens) > MAX_TOKENS:
+            raise too_long(tokens[-1])
+        return tokens
 
 
 def scan(source: Source) -> Iterator[Item]:
@@ -136,6 +140,10 @@ def spell(tokens: Iterable[Token]) -> str:
 
 def is_identifier(text: str) -> bool:
     return _IDENTIFIER.fullmatch(text) is not None
+
+
+def too_long(site: Token) -> SourceError:
+    return site.error(f"the program has more than {MAX_TOKENS:,} tokens", LimitError)
 
 
 def split_lines(text: str) -> list[str]:
