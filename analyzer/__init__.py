@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 # Each name is imported on first use, so that a command pays only for the stages that it runs.
 _EXPORTS = {
+    ".commands.calibrate": ("Calibration", "calibrate"),
     ".commands.devices": ("Devices", "devices"),
+    ".commands.dispatch": ("Dispatch", "dispatch"),
+    ".commands.lookup": ("lookup",),
     ".commands.rank": ("prune", "rank"),
     ".commands.record": ("record",),
     ".commands.tune": ("tune",),
@@ -20,8 +23,13 @@ _EXPORTS = {
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
+    from .commands.calibrate import Calibration as Calibration
+    from .commands.calibrate import calibrate as calibrate
     from .commands.devices import Devices as Devices
     from .commands.devices import devices as devices
+    from .commands.dispatch import Dispatch as Dispatch
+    from .commands.dispatch import dispatch as dispatch
+    from .commands.lookup import lookup as lookup
     from .commands.rank import prune as prune
     from .commands.rank import rank as rank
     from .commands.record import record as record

@@ -1,18 +1,19 @@
 """The command line. Each command is a module with `add_arguments` and `run`, which imports its work late."""
 
 import argparse
+import io
 import os
 import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from ..errors import InputError, WgpruneError
-from . import devices, prune, rank, record, tune
+from . import calibrate, devices, dispatch, prune, rank, record, tune
 from .console import tell
 
-COMMANDS = [rank, prune, tune, record, devices]
+COMMANDS = [rank, prune, tune, dispatch, record, devices, calibrate]
 
 _INTERNAL_ERROR = 70
 _INTERRUPTED = 130
@@ -27,7 +28,10 @@ exit status: 0 done, 1 no legal or no confirmed candidate, 2 bad input"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(_attach_build_options(sys.argv[1:] if arguments is None else arguments))
+    words = _attach_build_options(sys.argv[1:] if arguments is None else arguments)
+    options = _parser().parse_args(words or ["--help"])
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: tell(f"warning: {message}")
@@ -58,6 +62,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(InputError.exit_status, f"{self.prog}: {message}\nSee `{self.prog} --help`.\n")
+
+
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version
@@ -67,7 +76,7 @@ class _Version(argparse.Action):
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="wgprune",
         description="Ranks and prunes OpenCL work-group sizes and tuning parameters by reading the kernel.",
         epilog=_EPILOG,

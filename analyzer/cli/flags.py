@@ -52,13 +52,17 @@ def add_program(parser: ArgumentParser) -> None:
 
 
 def add_model(parser: ArgumentParser, default: str = "this machine's only GPU") -> None:
-    add = parser.add_argument
-    add(
-        "--device",
-        metavar="NAME",
-        help=f"the model: a catalogue name or a description file (default: {default})",
-    )
-    add("--candidates", metavar="FILE.csv", help="replace the space with these rows")
+    purpose = f"the model: a catalogue name or a description file (default: {default})"
+    parser.add_argument("--device", metavar="NAME", help=purpose)
+
+
+def add_candidates(parser: ArgumentParser) -> None:
+    parser.add_argument("--candidates", metavar="FILE.csv", help="replace the space with these rows")
+
+
+def add_budget(parser: ArgumentParser) -> None:
+    purpose = "the most candidates to time (default: until no gain is likely)"
+    parser.add_argument("--budget", type=at_least(1), metavar="N", help=purpose)
 
 
 def add_live(parser: ArgumentParser) -> None:
@@ -106,8 +110,8 @@ def problem_from(options: Namespace, target: str) -> "Problem":
 
 
 def run_keywords(options: Namespace) -> dict[str, Any]:
-    """The flags of `add_runs`, as `tune` and `record` take them."""
-    names = ("device", "on", "candidates", "store", "fresh")
+    """The flags of `add_runs`, as the commands' functions take them."""
+    names = ("device", "on", "store", "fresh")
     return {name: getattr(options, name) for name in names} | {"timeout_s": options.timeout}
 
 
@@ -143,11 +147,11 @@ def candidate(text: str) -> dict[str, str]:
                 raise ArgumentTypeError(f"write the work-group size as 32x8; found {text!r}")
             values.update(zip(("local_x", "local_y", "local_z"), _sizes(part), strict=False))
         else:
-            values.update([_assignment(part)])
+            values.update([assignment(part)])
     return values
 
 
-def _assignment(text: str) -> tuple[str, str]:
+def assignment(text: str) -> tuple[str, str]:
     name, _, value = map(str.strip, text.partition("="))
     if not (name and value):
         raise ArgumentTypeError(f"expected NAME=VALUE, found {text!r}")
@@ -164,20 +168,20 @@ def _define(text: str) -> tuple[str, str]:
 
 
 def _parameter(text: str) -> list[tuple[str, list[str]]]:
-    name, values = _assignment(text)
+    name, values = assignment(text)
     return [(name, split_list(values))]
 
 
 def _buffer_sizes(text: str) -> list[tuple[str, Any]]:
-    return [(name, {"size": size}) for name, size in map(_assignment, split_list(text))]
+    return [(name, {"size": size}) for name, size in map(assignment, split_list(text))]
 
 
 def _arguments(text: str) -> list[tuple[str, Any]]:
     """'n=4', 'n=4,m=8', 'x=data.npy', or a vector as 'v=1,2,3,4'."""
     parts = split_list(text)
     if all("=" in part for part in parts):
-        return list(map(_assignment, parts))
-    name, value = _assignment(text)
+        return list(map(assignment, parts))
+    name, value = assignment(text)
     return [(name, value if value.lower().endswith(".npy") else split_list(value))]
 
 

@@ -18,6 +18,7 @@ _TEXT_ROWS = 20
 def add_arguments(parser: ArgumentParser, top: str = f"{_TEXT_ROWS} as text, otherwise all") -> None:
     flags.add_target(parser)
     flags.add_model(parser)
+    flags.add_candidates(parser)
     add = parser.add_argument
     add("--registers", type=flags.at_least(1), metavar="N", help="registers a work-item, if you know them")
     add("--top", type=flags.at_least(0), metavar="N", help=f"rows to show, 0 for all (default: {top})")

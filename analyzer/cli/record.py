@@ -2,7 +2,6 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 
 from ..errors import InputError, NoCandidateError
 from . import flags
@@ -12,6 +11,7 @@ from .console import Progress, tell
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_target(parser, several=True)
     flags.add_runs(parser)
+    flags.add_candidates(parser)
     add = parser.add_argument
     add("-o", "--out", default="recorded", metavar="FOLDER", help="where tables go (default: %(default)s)")
     add("--sample", type=flags.at_least(1), metavar="N", help="time only so many candidates of each target")
@@ -20,10 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from ..commands.record import record
+    from ..commands.record import case_name, record
     from ..reports.tuning import tuning_remarks, write_recordings
 
-    cases = {_case_name(target): flags.problem_from(options, target) for target in options.targets}
+    cases = {case_name(target): flags.problem_from(options, target) for target in options.targets}
     if len(cases) < len(options.targets):
         raise InputError("two targets have the same name; record them into different folders")
     with Progress(options.quiet) as progress:
@@ -32,6 +32,7 @@ def run(options: Namespace) -> None:
             options.out,
             sample=options.sample,
             seed=options.seed,
+            candidates=options.candidates,
             progress=progress,
             **flags.run_keywords(options),
         )
@@ -39,8 +40,3 @@ def run(options: Namespace) -> None:
     write_recordings(sys.stdout, recordings, options.format)
     if failed := [r.case for r in recordings if all(trial.status != "ok" for trial in r.trials)]:
         raise NoCandidateError(f"no candidate ran correctly for {', '.join(failed)}")
-
-
-def _case_name(target: str) -> str:
-    path = Path(target).resolve()
-    return path.parent.name if path.name == "problem.toml" else path.stem

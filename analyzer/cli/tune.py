@@ -11,14 +11,11 @@ from .console import Progress, tell_beside_csv
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_target(parser)
     flags.add_runs(parser)
-    add = parser.add_argument
-    add(
-        "--budget",
-        type=flags.at_least(1),
-        metavar="N",
-        help="the most candidates to time (default: until no gain is likely)",
+    flags.add_candidates(parser)
+    flags.add_budget(parser)
+    parser.add_argument(
+        "--replay", metavar="TABLE", help="look times up in this CSV table in place of running"
     )
-    add("--replay", metavar="TABLE", help="look times up in this CSV table in place of running")
     flags.add_output(parser)
 
 
@@ -32,6 +29,7 @@ def run(options: Namespace) -> None:
             problem,
             budget=options.budget,
             replay=options.replay,
+            candidates=options.candidates,
             progress=progress,
             **flags.run_keywords(options),
         )

@@ -194,14 +194,17 @@ class _Interpreter:
             case "ceil_div", [dividend, divisor]:
                 return self.arithmetic(ceil_div, dividend, divisor, live)
             case "abs", [argument]:
-                return np.asarray(abs(_number(self.value(argument, live))))
+                value = _number(self.value(argument, live))
+                return self.combine(np.multiply, value, np.sign(value), live)
             case "min" | "max", [_, _, *_]:
                 values = (_number(self.value(argument, live)) for argument in arguments)
                 return np.asarray(reduce(np.minimum if function == "min" else np.maximum, values))
         raise _FaultError("the functions are min(a, b, ...), max(a, b, ...), ceil_div(a, b) and abs(a)")
 
     def arithmetic(self, apply: Callable[..., Any], first: ast.expr, second: ast.expr, live: Any) -> Array:
-        left, right = _number(self.value(first, live)), _number(self.value(second, live))
+        return self.combine(apply, _number(self.value(first, live)), _number(self.value(second, live)), live)
+
+    def combine(self, apply: Callable[..., Any], left: Array, right: Array, live: Any) -> Array:
         live = live & ~self.undefined
         whole = left.dtype.kind == right.dtype.kind == "i"
         if apply in _BITWISE and not whole:

@@ -2,13 +2,14 @@
 
 import csv
 import gzip
+import io
 import math
 import re
 import warnings
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,8 @@ def read_table(path: Path | str, problem: Problem) -> Table:
     lines = _read_lines(Path(path))
     readers: dict[str, Reader] = dict.fromkeys(LOCAL_NAMES, _integer)
     for name, values in problem.parameters.items():
-        readers[name] = _text if any(isinstance(value, str) for value in values) else _integer
+        is_text = any(isinstance(value, str) for value in values)
+        readers[name] = cache(partial(_text, spelling=_spellings(map(str, values)))) if is_text else _integer
     start, delimiter, header = _find_header(path, lines, [*readers])
     lines = lines[start:]
     decimal_comma = delimiter != "," and any(map(_DECIMAL_COMMA.search, lines))
@@ -97,24 +99,30 @@ def _read_lines(path: Path) -> list[str]:
         raise InputError(f"{path}: larger than the limit of {MAX_CHARACTERS >> 20} MB")
     if "\0" in text:
         raise InputError(f"{path}: not UTF-8 text; save it as CSV in UTF-8")
-    lines = text.split("\n")
+    lines = io.StringIO(text).readlines()
     if len(lines) > MAX_CANDIDATES + _TITLE_LINES:
         raise InputError(f"{path}: more rows than the limit of {MAX_CANDIDATES:,}")
     return lines
 
 
+def _spellings(known: Iterable[str]) -> Callable[[str], str]:
+    """Gives a word the letter case that it has in the problem."""
+    exact = dict.fromkeys(known)
+    folded = {word.lower(): word for word in exact}
+    return lambda word: word if word in exact else folded.get(word.lower(), word)
+
+
 def _find_header(path: Path | str, lines: list[str], wanted: list[str]) -> tuple[int, str, list[str]]:
     """The header's line number, the delimiter, and the column names as the problem spells them."""
     known = [*wanted, "time_ms", "status"]
-    spelling = {name.lower(): name for name in known} | {name: name for name in known}
+    spelling = _spellings(known)
 
     def names(line: str, delimiter: str) -> list[str]:
         cells = next(csv.reader([line[:65536]], delimiter=delimiter, skipinitialspace=True), [])
-        words = [re.sub(r"\W+", " ", cell).strip().replace(" ", "_") for cell in cells]
-        return [spelling.get(word) or spelling.get(word.lower(), word) for word in words]
+        return [spelling(re.sub(r"\W+", " ", cell).strip().replace(" ", "_")) for cell in cells]
 
     options = [(n, d, names(line, d)) for n, line in enumerate(lines[:_TITLE_LINES], 1) for d in _DELIMITERS]
-    number, delimiter, header = max(options, key=lambda option: len(set(known) & set(option[2])))
+    number, delimiter, header = max(options, key=lambda o: len(set(known) & set(o[2])), default=(0, "", []))
     if set(wanted).isdisjoint(header):
         raise InputError(f"{path}: no header row; expected columns among {', '.join(wanted)}")
     if twice := [name for name in known if header.count(name) > 1]:
@@ -172,12 +180,11 @@ def _integer(cell: str) -> int:
     return int(match[1])
 
 
-@lru_cache(maxsize=4096)
-def _text(cell: str) -> str:
+def _text(cell: str, spelling: Callable[[str], str]) -> str:
     if not (text := cell.strip()) or not text.isprintable():
         raise ValueError(f"expected a value, found {cell!r:.40}")
     # Undoes the apostrophe that keeps a spreadsheet from reading our own output as a formula.
-    return re.sub(r"^'(?=[=+@-])", "", text)
+    return spelling(re.sub(r"^'(?=[=+@-])", "", text))
 
 
 @lru_cache(maxsize=4096)

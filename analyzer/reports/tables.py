@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, TextIO
+from typing import Any, Literal, TextIO, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ Format = Literal["text", "json", "csv"]
 
 SCHEMA = 1
 _CHUNK_ROWS = 1 << 14
+_FLOAT = "%.7g"
 _NUMBER = re.compile(r"[+-]?\d[\d,]*(\.\d*)?(e[+-]?\d+)?%?")
 
 
@@ -71,15 +72,17 @@ def _csv_column(column: Array | Sequence[Any]) -> Iterable[str]:
     """Formats each distinct value once."""
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
         distinct = np.unique(column)
-        cells = np.array([*map(_csv_cell, distinct.tolist())], object)
-        return list(cells[np.searchsorted(distinct, column)].tolist())
+        pattern = _FLOAT if column.dtype.kind == "f" else "%d"
+        text = f"{pattern}," * len(distinct) % tuple(distinct.tolist())
+        cells = np.array(text.replace("nan", "").split(","), object)[np.searchsorted(distinct, column)]
+        return cast(list[str], cells.tolist())
     values = column.tolist() if isinstance(column, np.ndarray) else column
     return map({value: _csv_cell(value) for value in set(values)}.__getitem__, values)
 
 
 def _csv_cell(value: Any) -> str:
     if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.7g}"
+        return "" if math.isnan(value) else _FLOAT % value
     if isinstance(value, int) or value is None:
         return "" if value is None else str(int(value))
     text = str(value)
