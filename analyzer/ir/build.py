@@ -19,7 +19,8 @@ def const(number: float, type_: Scalar = Scalar.INT) -> Value:
     """A constant; integers wrap to their type."""
     if type_.is_float:
         with np.errstate(all="ignore"):
-            return node("const", type_, (), float(type_.dtype.type(number)))
+            # Adding 0.0 drops the sign of a zero, which interning could not tell apart.
+            return node("const", type_, (), float(type_.dtype.type(number)) + 0.0)
     if type_ is Scalar.BOOL:
         return node("const", type_, (), bool(number))
     span = 1 << 8 * type_.bytes

@@ -5,6 +5,7 @@ Pure values belong to no block. A block holds what must happen there: phis, acce
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -36,7 +37,7 @@ class Buffer:
     position: Position
     bytes: Value | None = None
     """The declared size (long, in terms of tuning macros); None for an argument."""
-    data: bytes | None = None
+    data: builtins.bytes | None = None
     """The contents of a table that is initialised with constants and never written."""
 
     def __repr__(self) -> str:

@@ -20,6 +20,7 @@ from .transfers import transfer
 from .work_items import IDENTITIES, meeting
 
 MAX_CALL_DEPTH = 200
+MAX_INLINED_CALLS = 20_000
 
 Signature = tuple[Type, list[tuple[Node, Type]]]
 
@@ -131,6 +132,9 @@ def _inline(context: Context, at: Node, function: Node, operands: list[Operand])
         return _opaque(context, at, result, operands)
     if len(caller.calls) >= MAX_CALL_DEPTH:
         raise Fault(f"calls are nested more than {MAX_CALL_DEPTH} deep")
+    context.inlined_calls += 1
+    if context.inlined_calls > MAX_INLINED_CALLS:
+        raise Fault(f"the kernel makes more than {MAX_INLINED_CALLS:,} calls once they are inlined")
     frame = context.frame = Frame((*caller.calls, at), (*caller.functions, function))
     outer = context.open_scope()
     context.names, context.types = {}, context.unit.types

@@ -78,7 +78,7 @@ class Context(Flow):
         self.required_size: tuple[Value, Value, Value] | None = None
         self.unroll: Value | Literal["full"] | None = None
         """The hint for the loop that comes next."""
-        self.loop_depth = 0
+        self.loop_depth = self.inlined_calls = 0
         self.sites: Counter[Hashable] = Counter()
         self.exposed: list[tuple[Storage, ...]] = []
         """The targets of the pointers that were turned into integers."""
@@ -121,7 +121,9 @@ class Context(Flow):
     def close_scope(self, outer: tuple[Any, ...]) -> None:
         for storage in self.owned:
             storage.in_scope = False
-            self.variables.pop(storage, None)
+        # The last declared are the last in the dictionary, with any whose scope was left by a jump.
+        while self.variables and not next(reversed(self.variables)).in_scope:
+            self.variables.popitem()
         self.names, self.types, self.owned = outer
 
     def storage(

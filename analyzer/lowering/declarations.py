@@ -32,6 +32,7 @@ from .specifiers import constant, name_type, resolve
 from .syntax import characters
 
 MAX_SSA_CELLS = 256
+_START = long(0)
 SPACES = {"__global": "global", "__local": "local", "__constant": "constant"}
 
 Writes = list[tuple[Value, Operand]]
@@ -60,9 +61,6 @@ def declaration(context: Context, node: Node) -> None:
         allocate(context, storage, [(_START, convert(context, context.value(node.init), type_))], node)
     else:
         initialise(context, storage, node.init, node)
-
-
-_START = long(0)
 
 
 def initialise(context: Context, storage: Storage, initialiser: Node | None, at: Node) -> None:
@@ -119,12 +117,14 @@ def _fill(context: Context, storage: Storage, writes: Writes, at: Node) -> None:
         store(context, Place(operand[0], Address((storage,), offset)), operand[1], at)
 
     if sum(type_.count or 0 for _, (type_, _) in writes) != storage.type.count:
-        item = storage.type
-        while isinstance(item, Array):
+        item, length = storage.type, long(1)
+        while isinstance(item, Array) and item.length:
+            length = binary("mul", length, item.length)
             item = item.item
         if item.count is None:
             item = NUMBERS[item.element, 1]
-        bounds = long(0), binary("div", storage.type.size, item.size), long(1)
+            length = binary("div", storage.type.size, item.size)
+        bounds = long(0), length, long(1)
         count(
             context, at, bounds, lambda index: put(binary("mul", index, item.size), (item, item.zero)), "full"
         )

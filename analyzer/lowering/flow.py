@@ -19,6 +19,9 @@ from .datatypes import Address, Parts, Storage
 Variables = dict[Storage, Parts]
 Slot = tuple[Storage, int]
 
+# A cell that lacked its phi this often keeps it, so that the rounds come to an end.
+_MAX_MISSES = 4
+
 
 class Edge(NamedTuple):
     """An edge whose target is not made yet, with the variables as they are along it."""
@@ -37,8 +40,10 @@ class Fork(NamedTuple):
 class Lesson:
     """What earlier rounds showed of one loop."""
 
-    changes: dict[Slot, bool | None] = field(default_factory=dict)
-    """Whether a cell needs a phi; None if it should be tried with one."""
+    changes: dict[Slot, bool] = field(default_factory=dict)
+    """Whether a cell is to have a phi."""
+    misses: dict[Slot, int] = field(default_factory=dict)
+    """How often it changed and had none."""
     targets: dict[Slot, tuple[Storage | None, ...]] = field(default_factory=dict)
 
 
@@ -55,6 +60,13 @@ def _value(part: Value | Address) -> Value:
 
 def united(addresses: Iterable[Address]) -> tuple[Storage | None, ...]:
     return tuple(dict.fromkeys(target for address in addresses for target in address.targets))
+
+
+def _keep_steady(first: dict[Value, Value], following: dict[Value, Value]) -> None:
+    """Keeps the phis that always have their first value, such as the offsets of two swapped pointers."""
+    while changing := [phi for phi in first if first.get(following[phi], following[phi]) is not first[phi]]:
+        for phi in changing:
+            del first[phi]
 
 
 class Flow:
@@ -154,8 +166,8 @@ class Flow:
         before = self.block
         self._start([Edge(before, TRUE, self.variables)], position)
         phis = {}
-        for (storage, slot), changes in (dict.fromkeys(guess) | lesson.changes).items():
-            if changes is not False and storage.buffer is None:
+        for (storage, slot), changes in (dict.fromkeys(guess, True) | lesson.changes).items():
+            if changes and storage.buffer is None:
                 part = self.parts(storage)[slot]
                 phi = phis[storage, slot] = self._phi({before: _value(part)}, _value(part))
                 self._set(storage, slot, part._replace(offset=phi) if isinstance(part, Address) else phi)
@@ -173,14 +185,16 @@ class Flow:
         if back:
             self._edges.append((back.block, loop.header, {"condition": back.condition}))
             self._learn_changes(loop, back)
-        for (storage, slot), phi in loop.phis.items():
-            incoming = loop.header.phis[phi]
-            value = _value(back.variables[storage][slot]) if back else phi
-            if (value is phi or value in incoming.values()) and not loop.lesson.changes.get((storage, slot)):
-                loop.lesson.changes[storage, slot] = False
+        incoming = loop.header.phis
+        steady = {phi: next(iter(incoming[phi].values())) for phi in loop.phis.values()}
+        if back:
+            for (storage, slot), phi in loop.phis.items():
+                incoming[phi][back.block] = _value(back.variables[storage][slot])
+            _keep_steady(steady, {phi: incoming[phi][back.block] for phi in steady})
+        for cell, phi in loop.phis.items():
+            if phi in steady and loop.lesson.misses.get(cell, 0) < _MAX_MISSES:
+                loop.lesson.changes[cell] = False
                 self.must_repeat = True
-            if back:
-                incoming[back.block] = value
 
     def _learn_changes(self, loop: OpenLoop, back: Edge) -> None:
         held, lesson = loop.variables.get, loop.lesson
@@ -192,6 +206,7 @@ class Flow:
             for slot, (old, new) in enumerate(pairs):
                 if (storage, slot) not in loop.phis and _value(old) is not _value(new):
                     missed = lesson.changes[storage, slot] = True
+                    lesson.misses[storage, slot] = lesson.misses.get((storage, slot), 0) + 1
                 if isinstance(old, Address) and united([old, new]) != old.targets:
                     lesson.targets[storage, slot] = united([old, new])
                     self.must_repeat = True
@@ -200,7 +215,7 @@ class Flow:
             # Otherwise a shift register would take one round for each of its cells.
             for storage in assigned:
                 for slot in range(len(storage.type.cells)):
-                    lesson.changes.setdefault((storage, slot), None)
+                    lesson.changes.setdefault((storage, slot), True)
 
     def graph(self) -> "nx.DiGraph[Block]":
         graph: nx.DiGraph[Block] = nx.DiGraph()

@@ -1,4 +1,4 @@
-"""The built-in functions that only compute: arithmetic, geometric, relational and conversions."""
+"""The built-ins that only compute, on whole operands: overloads, geometry, shuffles and conversions."""
 
 import math
 import re
@@ -7,16 +7,13 @@ from functools import partial, reduce
 
 import numpy as np
 
-from ..ir.build import binary, cast, const, negate, select
-from ..ir.costs import CALLS
+from ..ir.build import binary, cast, const, select
 from ..ir.types import Scalar
-from ..ir.values import Value, node
+from ..ir.values import Value
 from .arithmetic import (
     SIGNED,
     UNSIGNED,
-    bitcast,
     common,
-    compare,
     converted,
     mask,
     nonzero,
@@ -25,142 +22,23 @@ from .arithmetic import (
     top_bit,
 )
 from .datatypes import NAMED, NUMBERS, Fault, Number, Operand, Parts, single, vector
-
-add, sub, mul, div, least, most, less = (
-    partial(binary, op) for op in ("add", "sub", "mul", "div", "min", "max", "lt")
+from .formulas import (
+    ON_ANY,
+    ON_FLOATS,
+    ON_INTEGERS,
+    TESTS,
+    add,
+    both,
+    call,
+    either,
+    is_nan,
+    least,
+    like,
+    most,
+    mul,
+    shl,
+    sub,
 )
-both, either, xor, shl, shr = (partial(binary, op) for op in ("and", "or", "xor", "shl", "shr"))
-
-
-def call(name: str, *operands: Value) -> Value:
-    type_ = Scalar.INT if name == "ilogb" else operands[0].type
-    evaluate = CALLS[name].evaluate
-    if evaluate and all(operand.op == "const" for operand in operands):
-        with np.errstate(all="ignore"):
-            result = evaluate(*(operand.type.dtype.type(operand.attr) for operand in operands))
-        return const(np.asarray(result).item(), type_)
-    return node("call", type_, operands, name)
-
-
-def like(value: Value, number: float) -> Value:
-    return const(number, value.type)
-
-
-def _unsigned(value: Value) -> Value:
-    return cast(value, UNSIGNED[value.type.bytes]) if value.type.is_integer else value
-
-
-def _abs(a: Value) -> Value:
-    if a.type.is_float:
-        return call("fabs", a)
-    return _unsigned(most(a, sub(like(a, 0), a))) if a.type.is_signed else a
-
-
-def _mad(a: Value, b: Value, c: Value) -> Value:
-    return add(mul(a, b), c)
-
-
-def _clamp(x: Value, low: Value, high: Value) -> Value:
-    return least(most(x, low), high)
-
-
-def _halved(a: Value, b: Value, carry: Value) -> Value:
-    one = like(a, 1)
-    return add(add(shr(a, one), shr(b, one)), both(carry, one))
-
-
-def _rotate(a: Value, by: Value) -> Value:
-    bits, count = _unsigned(a), _unsigned(by)
-    return cast(either(shl(bits, count), shr(bits, sub(like(count, 0), count))), a.type)
-
-
-def _bitselect(a: Value, b: Value, c: Value) -> Value:
-    x, y, z = (bitcast(value, UNSIGNED[a.type.bytes]) for value in (a, b, c))
-    return bitcast(xor(x, both(xor(x, y), z)), a.type)
-
-
-def _smoothstep(low: Value, high: Value, x: Value) -> Value:
-    t = _clamp(div(sub(x, low), sub(high, low)), like(x, 0), like(x, 1))
-    return mul(mul(t, t), sub(like(t, 3), mul(t, like(t, 2))))
-
-
-def _by_magnitude(a: Value, b: Value, smaller: Value, larger: Value, tie: Value) -> Value:
-    return select(less(_abs(a), _abs(b)), smaller, select(less(_abs(b), _abs(a)), larger, tie))
-
-
-def _over_pi(name: str) -> Callable[..., Value]:
-    return lambda *operands: mul(call(name, *operands), like(operands[0], 1 / math.pi))
-
-
-def _is_nan(a: Value) -> Value:
-    return binary("ne", a, a)
-
-
-def _is_finite(a: Value) -> Value:
-    return less(_abs(a), like(a, math.inf))
-
-
-Formula = tuple[int, Callable[..., Value]]
-"""How many operands, and the function of one component of each."""
-
-_ON_ANY: dict[str, Formula] = {
-    "min": (2, least),
-    "max": (2, most),
-    "clamp": (3, _clamp),
-    "abs": (1, _abs),
-    "abs_diff": (2, lambda a, b: _unsigned(sub(most(a, b), least(a, b)))),
-    "bitselect": (3, _bitselect),
-}
-_ON_INTEGERS: dict[str, Formula] = {
-    "mul24": (2, mul),
-    "mad24": (3, _mad),
-    "hadd": (2, lambda a, b: _halved(a, b, both(a, b))),
-    "rhadd": (2, lambda a, b: _halved(a, b, either(a, b))),
-    "rotate": (2, _rotate),
-    "mad_hi": (3, lambda a, b, c: add(call("mul_hi", a, b), c)),
-    "mad_sat": (3, partial(call, "mad_sat")),
-    **{name: (1, partial(call, name)) for name in ("popcount", "clz", "ctz")},
-    **{name: (2, partial(call, name)) for name in ("mul_hi", "add_sat", "sub_sat")},
-}
-_TESTS: dict[str, Formula] = {
-    "isequal": (2, partial(compare, "==")),
-    "isnotequal": (2, partial(compare, "!=")),
-    "isless": (2, less),
-    "islessequal": (2, partial(compare, "<=")),
-    "isgreater": (2, partial(compare, ">")),
-    "isgreaterequal": (2, partial(compare, ">=")),
-    "islessgreater": (2, lambda a, b: either(less(a, b), less(b, a))),
-    "isordered": (2, lambda a, b: negate(either(_is_nan(a), _is_nan(b)))),
-    "isunordered": (2, lambda a, b: either(_is_nan(a), _is_nan(b))),
-    "isnan": (1, _is_nan),
-    "isfinite": (1, _is_finite),
-    "isinf": (1, lambda a: binary("eq", _abs(a), like(a, math.inf))),
-    "isnormal": (
-        1,
-        lambda a: both(_is_finite(a), binary("le", like(a, np.finfo(a.type.dtype).tiny), _abs(a))),
-    ),
-    "signbit": (1, top_bit),
-}
-_BINARY_CALLS = "copysign fmod remainder nextafter hypot pow powr rootn atan2 native_divide native_powr"
-_ON_FLOATS: dict[str, Formula] = {
-    **{name: (1 + (name in _BINARY_CALLS.split()), partial(call, name)) for name in CALLS},
-    **_TESTS,
-    "fmin": (2, least),
-    "fmax": (2, most),
-    "mad": (3, _mad),
-    "fma": (3, _mad),
-    "mix": (3, lambda a, b, t: _mad(sub(b, a), t, a)),
-    "step": (2, lambda edge, x: select(less(x, edge), like(x, 0), like(x, 1))),
-    "smoothstep": (3, _smoothstep),
-    "fdim": (2, lambda a, b: most(sub(a, b), like(a, 0))),
-    "maxmag": (2, lambda a, b: _by_magnitude(a, b, b, a, most(a, b))),
-    "minmag": (2, lambda a, b: _by_magnitude(a, b, a, b, least(a, b))),
-    "degrees": (1, lambda a: mul(a, like(a, 180 / math.pi))),
-    "radians": (1, lambda a: mul(a, like(a, math.pi / 180))),
-    "atan2pi": (2, _over_pi("atan2")),
-    **{f"{name}pi": (1, _over_pi(name)) for name in ("asin", "acos", "atan")},
-}
-_ON_FLOATS |= {name.replace("native", "half"): _ON_FLOATS[name] for name in CALLS if "native_" in name}
 
 
 def unified(operands: Sequence[Operand], floats: bool) -> tuple[Number, list[Parts]]:
@@ -182,10 +60,10 @@ def unified(operands: Sequence[Operand], floats: bool) -> tuple[Number, list[Par
 
 def _by_component(name: str, formula: Callable[..., Value], floats: bool, *operands: Operand) -> Operand:
     type_, parts = unified(operands, floats)
-    if name in _ON_INTEGERS and type_.element.is_float:
+    if name in ON_INTEGERS and type_.element.is_float:
         raise Fault(f"'{name}' does not apply to {type_}")
     results = map(formula, *parts)
-    return mask(results, type_) if name in _TESTS else vector(results)
+    return mask(results, type_) if name in TESTS else vector(results)
 
 
 def _with_exponent(name: str, base: Operand, exponent: Operand) -> Operand:
@@ -235,9 +113,9 @@ def _nan(code: Operand) -> Operand:
     return vector([const(math.nan, scalar)] * number(code[0]).width)
 
 
-def _dot(a: Parts, b: Parts) -> Value:
-    products: list[Value] = list(map(mul, a, b))
-    return reduce(add, products)
+def _dot(a: Sequence[Value], b: Sequence[Value]) -> Value:
+    total: Value = reduce(add, map(mul, a, b))
+    return total
 
 
 def _cross(a: Parts, b: Parts) -> Parts:
@@ -267,7 +145,7 @@ def _saturated(value: Value, to: Scalar) -> Value:
         # The upper limit may not be a float, and NaN gives 0.
         inside = cast(most(value, like(value, limits.min)), to)
         result = select(binary("le", like(value, limits.max), value), const(limits.max, to), inside)
-        return select(_is_nan(value), const(0, to), result) if to.is_signed else result
+        return select(is_nan(value), const(0, to), result) if to.is_signed else result
     if value.type is not Scalar.BOOL:
         own = np.iinfo(value.type.dtype)
         value = most(value, like(value, limits.min)) if own.min < limits.min else value
@@ -288,8 +166,8 @@ Function = tuple[int, Callable[..., Operand]]
 
 _FUNCTIONS: dict[str, Function] = {
     **{
-        name: (arity, partial(_by_component, name, formula, table is _ON_FLOATS))
-        for table in (_ON_FLOATS, _ON_INTEGERS, _ON_ANY)
+        name: (arity, partial(_by_component, name, formula, table is ON_FLOATS))
+        for table in (ON_FLOATS, ON_INTEGERS, ON_ANY)
         for name, (arity, formula) in table.items()
     },
     **{name: (2, partial(_with_exponent, name)) for name in ("ldexp", "pown", "rootn")},
@@ -323,28 +201,3 @@ def pure_function(name: str) -> Function | None:
             return 1, partial(reinterpreted, to=to)
         return 1, partial(_convert, to, bool(match[3]), _ROUNDINGS.get(match[4]))
     return _FUNCTIONS.get(name)
-
-
-def _fract(x: Value) -> tuple[Value, Value]:
-    floor, one = call("floor", x), x.type.dtype.type(1)
-    return least(sub(x, floor), like(x, np.nextafter(one, one - one))), floor
-
-
-def _frexp(x: Value) -> tuple[Value, Value]:
-    return call("frexp", x), add(call("ilogb", x), const(1))
-
-
-def _lgamma_r(x: Value) -> tuple[Value, Value]:
-    is_negative = both(less(x, like(x, 0)), less(call("sinpi", x), like(x, 0)))
-    return call("lgamma", x), select(is_negative, const(-1), const(1))
-
-
-WITH_OUTPUT: dict[str, tuple[int, Callable[..., tuple[Value, Value]]]] = {
-    "fract": (1, _fract),
-    "frexp": (1, _frexp),
-    "lgamma_r": (1, _lgamma_r),
-    "modf": (1, lambda x: (sub(x, call("trunc", x)), call("trunc", x))),
-    "sincos": (1, lambda x: (call("sin", x), call("cos", x))),
-    "remquo": (2, lambda a, b: (call("remainder", a, b), cast(call("rint", div(a, b)), Scalar.INT))),
-}
-"""Functions that give a second result through a pointer, which follows these operands."""

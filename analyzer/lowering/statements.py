@@ -213,7 +213,7 @@ def function_body(context: Context, body: Node) -> None:
     for name, edges in frame.jumps.items():
         if edges:
             fault = Fault(_INTO_LOOP if name in survey(body).labels else f"there is no label '{name}'")
-            fault.position = edges[0].block.position
+            fault.position = context.position(survey(body).gotos[str(name)])
             raise fault
 
 

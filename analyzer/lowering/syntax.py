@@ -103,14 +103,16 @@ class Survey(NamedTuple):
     """Outer variables that it plainly assigns, each with the member if it is only that. A guess."""
     labels: tuple[Hashable, ...]
     """Names of labels, and nodes of cases that belong to an outer switch."""
-    gotos: frozenset[str]
+    gotos: dict[str, Node]
+    """A jump to each label that is jumped to."""
 
 
 @lru_cache(maxsize=1 << 14)
 def survey(statement: Node) -> Survey:
     assigned: dict[tuple[str, str | None], None] = {}
     labels: list[Hashable] = []
-    gotos, declared = set[str](), set[str]()
+    gotos: dict[str, Node] = {}
+    declared = set()
     stack = [statement]
     while stack:
         node = stack.pop()
@@ -130,7 +132,7 @@ def survey(statement: Node) -> Survey:
         elif kind is c_ast.Decl:
             declared.add(node.name)
         elif kind is c_ast.Goto:
-            gotos.add(node.name)
+            gotos[node.name] = node
         elif kind is c_ast.Label:
             labels.append(node.name)
         elif kind in (c_ast.Case, c_ast.Default) and type(statement) is not c_ast.Switch:
@@ -138,4 +140,4 @@ def survey(statement: Node) -> Survey:
         for attribute in _BELOW.get(kind, ()):
             below = getattr(node, attribute)
             stack += below[::-1] if type(below) is list else [below]
-    return Survey(tuple(key for key in assigned if key[0] not in declared), tuple(labels), frozenset(gotos))
+    return Survey(tuple(key for key in assigned if key[0] not in declared), tuple(labels), gotos)

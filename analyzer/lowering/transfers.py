@@ -24,8 +24,9 @@ from .datatypes import (
     single,
     vector,
 )
+from .formulas import WITH_OUTPUT, add, mul
 from .loops import count
-from .mathematics import WITH_OUTPUT, add, mul, unified
+from .mathematics import unified
 from .memory import Place, load, pointee, store
 from .pointers import advanced, convert
 from .work_items import GROUP_SIZE, LOCAL_LINEAR_ID

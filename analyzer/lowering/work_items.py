@@ -11,7 +11,8 @@ from ..ir.values import Value
 from .arithmetic import number, scalar_of
 from .context import LOCAL_IDS, Context, Node
 from .datatypes import BOOL, INT, NAMED, NOTHING, Operand, single
-from .mathematics import Function, add, div, least, mul, sub
+from .formulas import add, div, least, mul, sub
+from .mathematics import Function
 
 
 def _triple(op: str) -> list[Value]:
