@@ -1,0 +1,110 @@
+"""Fits the timing model's constants to measured tables, by robust least squares on log time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..arrays import Array
+from ..hardware.device import Device
+from ..trace.workload import Workload
+from .constants import NAMES, Constants, Factors, constants_for, levels_of
+from .timing import Residency, estimate, residency_of
+
+_ROWS = 500
+_ROUNDS = 14
+_STEP = 0.02
+_OUTLIER_LOG_ERROR = 0.15
+_ABSOLUTE_WEIGHT = 0.25
+"""Of a table's mean error, against the errors within it."""
+_STIFFNESS = (0.001, 0.002, 0.002)
+"""What it costs to move a constant by a factor of e: for all GPUs, a vendor, an architecture."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows of one measured table."""
+
+    name: str
+    family: str
+    device: Device
+    workload: Workload
+    time_ms: Array
+    absolute: bool
+    """False if only the order of the times can be trusted."""
+
+    @staticmethod
+    def of(name: str, family: str, device: Device, workload: Workload, time_ms: Array, absolute: bool) -> "Sample":
+        """Thins a large table, keeping more of its fast rows."""
+        order = np.argsort(time_ms, kind="stable")[: np.isfinite(time_ms).sum()]
+        if len(order) > _ROWS:
+            order = order[np.unique((np.linspace(0, 1, _ROWS) ** 1.5 * (len(order) - 1)).astype(int))]
+        return Sample(name, family, device, workload.take(order), time_ms[order], absolute)
+
+
+def fit_factors(samples: Sequence[Sample]) -> Factors:
+    """Each family counts equally. Levenberg-Marquardt steps, from the physical first guess."""
+    depths = {level: depth for s in samples for depth, level in enumerate(levels_of(s.device))}
+    levels, count = list(depths), len(NAMES)
+    stiffness = np.repeat([_STIFFNESS[depths[level]] for level in levels], count)
+    tables = Counter(sample.family for sample in samples)
+    fits = [_Table(s, len(samples) / len(tables) / tables[s.family], levels) for s in samples]
+
+    def factors_at(logs: Array) -> Factors:
+        rows = np.exp(logs).reshape(len(levels), count).round(4).tolist()
+        return {level: dict(zip(NAMES, row, strict=True)) for level, row in zip(levels, rows, strict=True)}
+
+    def loss(logs: Array) -> float:
+        factors = factors_at(logs)
+        return sum(table.loss(factors) for table in fits) + float(stiffness @ logs**2)
+
+    logs, damping = np.zeros(len(levels) * count), 0.02
+    current = loss(logs)
+    for _ in range(_ROUNDS):
+        curvature, slope, factors = np.diag(stiffness), stiffness * logs, factors_at(logs)
+        for table in fits:
+            table.add_normal_equations(factors, curvature, slope)
+        for _ in range(6):
+            trial = logs - np.linalg.solve(curvature + damping * np.eye(len(logs)), slope)
+            if (after := loss(trial)) < current:
+                logs, current, damping = trial, after, damping / 3
+                break
+            damping *= 5
+    return factors_at(logs)
+
+
+class _Table:
+    def __init__(self, sample: Sample, weight: float, levels: list[str]) -> None:
+        self._sample, self._weight = sample, weight
+        self._residency: Residency = residency_of(sample.workload, sample.device)
+        starts = [levels.index(level) * len(NAMES) for level in levels_of(sample.device)]
+        self._columns = np.concatenate([np.arange(len(NAMES)) + start for start in starts])
+        self._fast = sample.time_ms.min() / sample.time_ms
+        self._fast = self._fast / self._fast.sum()
+
+    def _residuals(self, constants: Constants) -> Array:
+        """The errors about their mean, and the mean."""
+        sample = self._sample
+        workload = sample.workload
+        errors = np.log(estimate(workload, sample.device, self._residency, constants).time_ms / sample.time_ms)
+        mean = self._fast @ errors
+        return np.append(errors - mean, mean)
+
+    def _weights(self) -> Array:
+        return np.append(self._fast, _ABSOLUTE_WEIGHT * self._sample.absolute) * self._weight
+
+    def loss(self, factors: Factors) -> float:
+        scaled = self._residuals(constants_for(self._sample.device, factors)) / _OUTLIER_LOG_ERROR
+        return float(self._weights() @ (2 * np.sqrt(1 + scaled**2) - 2)) * _OUTLIER_LOG_ERROR**2
+
+    def add_normal_equations(self, factors: Factors, curvature: Array, slope: Array) -> None:
+        constants = constants_for(self._sample.device, factors)
+        residuals = self._residuals(constants)
+        nudged = (replace(constants, **{name: getattr(constants, name) * np.exp(_STEP)}) for name in NAMES)
+        jacobian = np.transpose([(self._residuals(other) - residuals) / _STEP for other in nudged])
+        # A constant's factors at all of the device's levels have the same effect.
+        jacobian = np.tile(jacobian, len(self._columns) // len(NAMES))
+        weighted = jacobian.T * self._weights() / np.sqrt(1 + (residuals / _OUTLIER_LOG_ERROR) ** 2)
+        curvature[np.ix_(self._columns, self._columns)] += weighted @ jacobian
+        slope[self._columns] += weighted @ residuals
