@@ -52,7 +52,16 @@ def test_flags_mirror_the_problem_file(run, monkeypatch):
     monkeypatch.setattr(cli.rank, "run", lambda o: problems.append(flags.problem_from(o, o.target)))
     sizes = ["--global", "ceil_div(N, T),8", "--local", "32x2", "--no-pad", "--restrict", "T in (1, 2)"]
     macros = ["--options", "-DN=64", "-DM=2", "--param", "T=1,2", "--param", "U=int,unsigned int"]
-    values = ["--arg", "a=1,b=min(N, 2)", "--arg", "v=1,2.5", "--arg", "d=data.npy", "--size", "x=max(N, 1)"]
+    values = [
+        "--arg",
+        "a=1,b=min(N, 2)",
+        "--arg",
+        "v=1e0,2.5f",
+        "--arg",
+        "d=data.npy",
+        "--size",
+        "x=max(N, 1)",
+    ]
     assert run("rank", "scale.cl", *sizes, *macros, *values, "--baseline", "32x2 T=1,U=unsigned int")[0] == 0
     (problem,) = problems
     assert (problem.global_size, problem.local_size, problem.pad) == (("ceil_div(N, T)", 8), (32, 2), False)

@@ -149,6 +149,11 @@ def test_tuning_as_text(tuning):
     assert "Speed-up: 2.00x over the driver's choice, at 3.000 ms\n" in text
 
 
+def test_a_baseline_that_wins_has_no_speed_up(tuning):
+    text = written(write_tuning, dataclasses.replace(tuning, gain=Gain("baseline", tuning.best, 1.0)), "text")
+    assert ("That is the baseline" in text, "Speed-up" in text) == (True, False)
+
+
 def test_tuning_as_csv_and_json(tuning):
     rows = csv.DictReader(io.StringIO(written(write_tuning, tuning, "csv")))
     assert [(row["local_x"], row["time_ms"], row["best"], row["status"]) for row in rows] == [

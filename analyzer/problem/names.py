@@ -1,22 +1,21 @@
 """What the names in a problem's expressions stand for, and what to call a candidate."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from ..arrays import Array
 from .model import GLOBAL_NAMES, LOCAL_NAMES, Candidates, Problem
 
+_REAL = re.compile(r"([+-]?(?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[+-]?\d+)?)f?", re.IGNORECASE)
+
 
 def parse_number(text: str) -> int | float | str:
-    """The number that `text` spells, or else the text."""
-    try:
+    """The number that `text` spells, also as C writes a float, or else the text."""
+    with suppress(ValueError):
         return int(text, 0)
-    except ValueError:
-        pass
-    try:
-        return float(text) if any(map(str.isdigit, text)) and not text.strip("+- ").isdigit() else text
-    except ValueError:
-        return text
+    return float(real[1]) if (real := _REAL.fullmatch(text.strip())) else text
 
 
 def constants_of(problem: Problem) -> dict[str, Any]:

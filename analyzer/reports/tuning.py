@@ -89,9 +89,12 @@ def _verdict(tuning: Tuning) -> list[str]:
     problem = tuning.ranking.problem
     launch = f"{_label(problem, best)}, global size {shape_text(problem, best.global_size)}"
     lines = [f"Best: {launch}, {significant(best.time_ms)} ms{_interval(best.interval_ms, 4)}"]
-    if tuning.live:
+    is_baseline = tuning.gain is not None and tuning.gain.baseline.best
+    if tuning.live and not (is_baseline and best.checked == "baseline"):
         lines.append(_CHECKS[best.checked])
-    if tuning.gain:
+    if is_baseline:
+        lines.append("That is the baseline: no candidate tried was faster.")
+    elif tuning.gain:
         lines.append(_gain(problem, tuning.gain))
     if tuning.ties:
         lines.append(f"Too close to tell apart from it: {'; '.join(_label(problem, t) for t in tuning.ties)}")
