@@ -1,0 +1,1 @@
+"""The research harness: scores rankings against measured tables."""

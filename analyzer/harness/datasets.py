@@ -1,0 +1,184 @@
+"""Finds the measured tables in a folder, and loads each with its problem and device."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Array, distinct_rows, split_by
+from ..errors import InputError
+from ..estimate.fitting import Sample
+from ..hardware.catalogue import load_device
+from ..hardware.device import Device
+from ..hardware.live import _best_match
+from ..problem.loading import load_problem
+from ..problem.model import LOCAL_NAMES, Candidates, Problem
+from ..problem.names import columns_of
+from ..problem.tables import Table, _find_header, _read_lines, read_table
+from ..search.study import Study
+from .formats import read_results
+
+_INDEX = "tables.csv"
+_PROBLEM_FILES = ("problem.toml", "problem.json")
+_SUFFIXES = (".csv.gz", ".csv", ".json.gz", ".json")
+_TRUTH = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+@dataclass(frozen=True, eq=False)
+class Timings:
+    """The distinct rows of a table that ran or that did not compile, in an order that owes nothing to time."""
+
+    problem: Problem
+    device: Device
+    rows: Mapping[str, Array]
+    time_ms: Array
+    """NaN where the row did not compile."""
+
+    def study(self) -> Study:
+        study = Study(self.problem, self.device, self.rows)
+        if len(study.everything) > len(self.time_ms):
+            raise InputError("no column local_x to say which work-group size each time is of")
+        return study
+
+    def places_of(self, candidates: Candidates) -> Array:
+        """Each candidate's row here."""
+        count, columns = len(self.time_ms), columns_of(candidates)
+        joined = (np.concatenate([column, columns[name]]) for name, column in self.rows.items())
+        first, inverse = distinct_rows(joined, count + len(candidates))
+        return np.asarray(first[inverse[count:]])
+
+    def times_of(self, candidates: Candidates) -> Array:
+        return np.asarray(self.time_ms[self.places_of(candidates)])
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One problem's timings on one device."""
+
+    name: str
+    """`case/device`."""
+    family: str
+    device: str
+    absolute: bool
+    """False if only the order of the times can be trusted."""
+    problem_file: Path
+    table_file: Path
+
+    def load(self) -> Timings:
+        problem = load_problem(self.problem_file)
+        if self.table_file.name.lower().endswith((".json", ".json.gz")):
+            table, reported = read_results(self.table_file, problem)
+        else:
+            table, reported = read_table(self.table_file, problem), ""
+        description = self.table_file.with_name(f"{self.device}.toml")
+        device = load_device(description) if description.exists() else device_called(self.device, reported)
+        return Timings(problem, device, *_distinct_times(self.table_file, table))
+
+    def sample(self) -> Sample:
+        """What `fit_factors` needs of this table."""
+        timings = self.load()
+        study = timings.study()
+        time_ms = timings.times_of(study.space.launches.candidates)
+        return Sample.of(self.name, self.family, timings.device, study.workload, time_ms, self.absolute)
+
+
+def find_tables(folder: str | Path, only: str | None = None) -> list[Measured]:
+    """The tables that the folder's tables.csv lists, or else all that lie beside a problem file.
+
+    `only` is a regular expression that `case/device` must contain. No table is read.
+    """
+    folder = Path(folder)
+    if not folder.is_dir():
+        raise InputError(f"{folder}: no such folder")
+    try:
+        pattern = re.compile(only or "")
+    except re.error as error:
+        raise InputError(f"only: {only!r} is not a regular expression: {error}") from None
+    if (folder / _INDEX).exists():
+        tables = list(_listed(folder))
+    else:
+        own, above = folder.resolve(), folder.resolve().parent
+        tables = (
+            [t for t in _listed(above) if t.table_file.parent == own] if (above / _INDEX).exists() else []
+        )
+        tables = tables or [t for case in (folder, *sorted(folder.glob("*/"))) for t in _unlisted(case)]
+    if not tables:
+        raise InputError(f"{folder}: no tables; expected {_INDEX}, or timings beside a problem.toml")
+    if not (chosen := [table for table in tables if pattern.search(table.name)]):
+        raise InputError(f"only: {only!r} matches no table; their names are like {tables[0].name}")
+    return chosen
+
+
+def device_called(name: str, reported: str = "") -> Device:
+    """The catalogue's device with this name, or else the one that drivers call by either name."""
+    try:
+        return load_device(name)
+    except InputError:
+        if listed := _best_match("devices", [reported, name.replace("_", " ")]):
+            return load_device(listed)
+        raise
+
+
+def _listed(folder: Path) -> Iterator[Measured]:
+    path = folder / _INDEX
+    lines = _read_lines(path)
+    start, delimiter, header = _find_header(path, lines, ["case", "device", "family", "absolute"])
+    rows, seen = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True), set()
+    try:
+        for row in rows:
+            entry = dict(zip(header, map(str.strip, row), strict=False))
+            case, device, absolute = (entry.get(key, "") for key in ("case", "device", "absolute"))
+            if not "".join(row).strip() or row[0].startswith("#") or (case, device) in seen:
+                continue
+            if not (case and device):
+                raise ValueError("expected a case and a device")
+            if absolute.lower() not in _TRUTH:
+                raise ValueError(f"absolute: expected 1 or 0, found {absolute!r:.40}")
+            seen.add((case, device))
+            files = _first(folder / case, _PROBLEM_FILES), _first(folder / case, _SUFFIXES, device)
+            family = entry.get("family") or case
+            yield Measured(f"{case}/{device}", family, device, _TRUTH[absolute.lower()], *files)
+    except (ValueError, csv.Error, OSError) as error:
+        raise InputError(f"{path}:{start + rows.line_num}: {error}") from None
+
+
+def _unlisted(folder: Path) -> Iterator[Measured]:
+    problem_file, case = _first(folder, _PROBLEM_FILES), folder.resolve().name
+    if not problem_file.exists():
+        return
+    stems = {path.name.removesuffix(suffix) for suffix in _SUFFIXES for path in folder.glob(f"*{suffix}")}
+    for stem in sorted(stems - {"problem"}):
+        # DEVICE.predictions.csv.gz and the like accompany a table.
+        if not stem.startswith(".") and stem.rpartition(".")[0] not in stems:
+            yield Measured(f"{case}/{stem}", case, stem, True, problem_file, _first(folder, _SUFFIXES, stem))
+
+
+def _first(folder: Path, endings: tuple[str, ...], stem: str = "") -> Path:
+    """The first of these files that exists, or else the first, for the message that it is missing."""
+    paths = [folder / f"{stem}{ending}" for ending in endings]
+    return next(filter(Path.exists, paths), paths[0])
+
+
+def _distinct_times(path: Path, table: Table) -> tuple[dict[str, Array], Array]:
+    """A row that was timed more than once has the median of its times."""
+    if table.time_ms is None:
+        raise InputError(f"{path}: no column time_ms")
+    status = np.full(len(table), "") if table.status is None else table.status
+    ran = np.isin(status, ("ok", "")) & np.isfinite(table.time_ms)
+    if not ran.any():
+        raise InputError(f"{path}: no row has a time")
+    # Sorted, so that ties are not broken by an order that the times may have decided.
+    names = sorted(table.columns, key=lambda name: (name in LOCAL_NAMES, name))
+    usable = np.flatnonzero(ran | (status == "compile_failed"))
+    first, inverse = distinct_rows((table.columns[name][usable] for name in names), len(usable))
+    timed = ran[usable]
+    places, times = inverse[timed], table.time_ms[usable][timed]
+    time_ms = np.full(len(first), np.nan)
+    time_ms[places] = times
+    repeated = np.bincount(places)[places] > 1
+    for place, members in split_by(places[repeated]):
+        time_ms[place] = np.median(times[repeated][members])
+    return {name: column[usable[first]] for name, column in table.columns.items()}, time_ms
