@@ -1,4 +1,9 @@
-"""The registers that a work-item would take if the compiler had no limit."""
+"""The registers that a work-item would take if the compiler had no limit: see docs/registers.md."""
+
+import json
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib.resources import files
 
 import numpy as np
 
@@ -6,8 +11,47 @@ from ..arrays import Array
 from ..hardware.device import Device
 from ..trace.workload import Workload
 
+Weights = Mapping[str, float]
+"""Registers for each unit of a feature; a feature that is not named has no weight."""
+
+
+def _saturated(count: Array, most: float) -> Array:
+    """`count` while it is small, and never more than `most`."""
+    return count * most / (count + most)
+
+
+def _held_words(w: Workload) -> Array:
+    """The uses of a reused value are moved together in a small tile; in a large one it waits for them."""
+    return np.asarray(_saturated(w.reused_words, 2048) * np.clip((w.array_words - 10) / 8, 0, 1))
+
+
+FEATURES: Mapping[str, Callable[[Workload], Array]] = {
+    "base": lambda w: np.ones_like(w.live_words),
+    "live_words": lambda w: w.live_words,
+    "array_words": lambda w: w.array_words,
+    # Loads are issued early to hide their latency, but only so many.
+    "first_global_words": lambda w: _saturated(w.global_batch_words, 8),
+    "more_global_words": lambda w: _saturated(w.global_batch_words, 64),
+    "first_local_words": lambda w: _saturated(w.local_batch_words, 8),
+    "more_local_words": lambda w: _saturated(w.local_batch_words, 64),
+    "address_words": lambda w: _saturated(w.address_words, 32),
+    "held_words": _held_words,
+    # Longer code has more temporaries at its worst point.
+    "code_length": lambda w: _saturated(w.code_instructions, 256) / 256,
+}
+
+
+@cache
+def fitted_weights() -> dict[str, Weights]:
+    weights: dict[str, Weights] = json.loads(files("wgprune.models").joinpath("registers.json").read_text())
+    return weights
+
+
+def weighted_sum(workload: Workload, weights: Weights) -> Array:
+    return np.asarray(sum(weight * FEATURES[name](workload) for name, weight in weights.items()))
+
 
 def register_demand(workload: Workload, device: Device) -> Array:
-    w = workload
-    batch = np.minimum(w.global_batch_words + w.local_batch_words, 24 + w.array_words / 4)
-    return np.asarray(12 + w.live_words + w.array_words + batch + np.minimum(w.address_words, 8))
+    """32-bit registers (VGPRs on AMD); what is above the device's cap is spilled."""
+    # AMD's counts leave out the uniform values in its scalar registers; other vendors take NVIDIA's.
+    return weighted_sum(workload, fitted_weights()["amd" if device.vendor == "amd" else "nvidia"])
