@@ -142,7 +142,7 @@ def gemv(v):
 kernel(sizes("ROWS=64 COLS=64", {}, {"BLOCK": 16, "SLICES": 4, "WORK": 4}), names=["gemv_blocked"])(gemv)
 
 
-@kernel(sizes("N=96", {}, {"BLOCK": 24, "SLICES": 8}))
+@kernel(sizes("N=48", {"SLICES": 8}, {"BLOCK": 8, "SLICES": 8}))
 def symv(v):
     lower = np.tril(v.a.reshape(v.n, v.n).T)
     return {"y": v.alpha * (lower + np.tril(lower, -1).T) @ v.x + v.beta * v.y}

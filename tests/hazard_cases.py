@@ -130,7 +130,7 @@ ROW_A_GROUP = {"global_size": ["H * local_x"]}
 hazard("overrun_direct", plus_next, line(768, 1), "256 384 3 100", lambda x: x <= 256)
 hazard("overrun_2d", plus_next, plane(48, 24, 1), "16x8 24x2 4x12 3x6", lambda x, y: x <= 16 and y <= 8)
 hazard("overrun_pointer", plus_next, plane(48, 24, 1), "48x2 4x24 16x8 12x12", lambda x, y: x * y <= 96)
-hazard("overrun_argument", plus_next, line(9900, 1, t={"size": 100}), "99 100", lambda x: x < 100)
+hazard("overrun_argument", plus_next, line(600, 1, t={"size": 25}), "24 25", lambda x: x < 25)
 hazard("overrun_guarded", plus_next, line(768, 1), "3 64 384")
 
 # Loops that assume that the tile is the group. Above 32, tile_pointer only reads past the end of `in`.

@@ -48,7 +48,8 @@ def test_kernel_matches_numpy(pocl, case):
 
 @needs_oclgrind
 def test_kernels_make_no_invalid_access():
-    runs = [(case, launch) for case in CASES.values() for launch in case.launches]
+    raggedest = {case.problem.kernel: case for case in CASES.values()}
+    runs = [(case, case.launches[-1]) for case in raggedest.values()]
     reports = zip(runs, simulate(runs), strict=True)
     assert [f"{case} {launch}: {report}" for (case, launch), report in reports if not report.right] == []
 

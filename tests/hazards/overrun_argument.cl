@@ -1,4 +1,4 @@
-// The host gives `t` 100 cells, whatever the group size.
+// The host gives `t` 25 cells, whatever the group size.
 __kernel void overrun_argument(__global const uint *in, __global uint *out, __local uint *t)
 {
     const int i = get_global_id(0), lid = get_local_id(0);
