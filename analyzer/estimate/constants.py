@@ -30,6 +30,8 @@ class Constants:
     constant_cycles: float = 1.0
     """For each distinct address of a `__constant` load."""
     l1_line_cycles: float = 1.0
+    quad_cycles: float = 0.1
+    """For four lanes that do not coalesce."""
     l1_cost: float = 0.7
     l2_cost: float = 1.0
     l2_line_bytes: float = 16.0
@@ -64,6 +66,8 @@ class Constants:
     """Between two groups starting on one compute unit."""
     warp_start_cycles: float = 4.0
     launch_cost: float = 1.0
+    register_slack: float = 12.0
+    """The registers that a compiler gives up, by loading later, before it spills."""
     spill_requests: float = 0.5
     """For each instruction, times the share of the registers that is spilled."""
     code_instructions: float = 8000.0

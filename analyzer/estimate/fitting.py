@@ -15,7 +15,7 @@ from .timing import Residency, estimate, residency_of
 _ROWS = 500
 _ROUNDS = 14
 _STEP = 0.02
-_OUTLIER_LOG_ERROR = 0.15
+_OUTLIER_LOG_ERROR = 0.25
 _ABSOLUTE_WEIGHT = 0.25
 """Of a table's mean error, against the errors within it."""
 _STIFFNESS = (0.001, 0.002, 0.002)
@@ -35,7 +35,9 @@ class Sample:
     """False if only the order of the times can be trusted."""
 
     @staticmethod
-    def of(name: str, family: str, device: Device, workload: Workload, time_ms: Array, absolute: bool) -> "Sample":
+    def of(
+        name: str, family: str, device: Device, workload: Workload, time_ms: Array, absolute: bool
+    ) -> "Sample":
         """Thins a large table, keeping more of its fast rows."""
         order = np.argsort(time_ms, kind="stable")[: np.isfinite(time_ms).sum()]
         if len(order) > _ROWS:
@@ -87,7 +89,9 @@ class _Table:
         """The errors about their mean, and the mean."""
         sample = self._sample
         workload = sample.workload
-        errors = np.log(estimate(workload, sample.device, self._residency, constants).time_ms / sample.time_ms)
+        errors = np.log(
+            estimate(workload, sample.device, self._residency, constants).time_ms / sample.time_ms
+        )
         mean = self._fast @ errors
         return np.append(errors - mean, mean)
 
@@ -96,7 +100,7 @@ class _Table:
 
     def loss(self, factors: Factors) -> float:
         scaled = self._residuals(constants_for(self._sample.device, factors)) / _OUTLIER_LOG_ERROR
-        return float(self._weights() @ (2 * np.sqrt(1 + scaled**2) - 2)) * _OUTLIER_LOG_ERROR**2
+        return float(self._weights() @ np.log1p(scaled**2)) * _OUTLIER_LOG_ERROR**2
 
     def add_normal_equations(self, factors: Factors, curvature: Array, slope: Array) -> None:
         constants = constants_for(self._sample.device, factors)
@@ -105,6 +109,6 @@ class _Table:
         jacobian = np.transpose([(self._residuals(other) - residuals) / _STEP for other in nudged])
         # A constant's factors at all of the device's levels have the same effect.
         jacobian = np.tile(jacobian, len(self._columns) // len(NAMES))
-        weighted = jacobian.T * self._weights() / np.sqrt(1 + (residuals / _OUTLIER_LOG_ERROR) ** 2)
+        weighted = jacobian.T * self._weights() / (1 + (residuals / _OUTLIER_LOG_ERROR) ** 2)
         curvature[np.ix_(self._columns, self._columns)] += weighted @ jacobian
         slope[self._columns] += weighted @ residuals

@@ -75,8 +75,13 @@ def estimate(
         residency = residency_of(w, device, 1 if without == "registers" else None)
     busiest = np.ceil(w.groups / device.compute_units)
     resident = np.clip(residency.occupancy.groups, 1, busiest)
-    traffic = traffic_of(w, device, c, resident, residency.occupancy.l1_bytes)
-    spills = _spill_requests(w, c, residency)
+    spilled = np.maximum(residency.spilled - c.register_slack, 0)
+    spills = w.scratch_requests + c.spill_requests * spilled / (
+        residency.registers + spilled
+    ) * _instructions(w, c)
+    traffic = traffic_of(
+        w, device, c, resident, residency.occupancy.l1_bytes, spills, spilled + w.scratch_words
+    )
     limits = _throughput_cycles(w, device, c, traffic, spills, busiest)
     limits = {name: cycles * (name != without) for name, cycles in limits.items()}
     service = smooth_max(list(limits.values()), 1 + c.limit_sharpness)
@@ -104,12 +109,12 @@ def estimate(
             resident < residency.occupancy.groups, "launch size", residency.occupancy.limit
         ),
         "registers": residency.registers.astype(int),
-        "spilled_words": np.ceil(residency.spilled).astype(int),
+        "spilled_words": np.ceil(spilled).astype(int),
         "local_bytes": w.local_bytes.astype(int),
         "resident_groups": resident.astype(int),
         "waves": w.groups / device.compute_units / resident,
         "lane_use": w.lane_use,
-        "dram_bytes": w.groups * (traffic.dram_load_bytes + traffic.dram_store_bytes),
+        "dram_bytes": w.groups * traffic.dram_bytes,
     }
     return Estimate(launch_ms + cycles * ms_per_cycle, terms, figures)
 
@@ -122,11 +127,6 @@ def smooth_max(values: list[Array], p: float) -> Array:
 def _instructions(w: Workload, c: Constants) -> Array:
     memory = w.global_requests + w.local_requests + w.constant_requests
     return np.asarray(w.fp32 + w.fp64 + w.fp16 + c.integer_weight * w.int + w.special + w.branch + memory)
-
-
-def _spill_requests(w: Workload, c: Constants, residency: Residency) -> Array:
-    share = residency.spilled / (residency.registers + residency.spilled)
-    return np.asarray(w.scratch_requests + c.spill_requests * share * _instructions(w, c))
 
 
 def _throughput_cycles(
@@ -144,11 +144,10 @@ def _throughput_cycles(
     pass_bytes = device.local_banks * device.bank_bytes
     local = np.maximum(c.local_cost * w.local_passes * pass_bytes, c.broadcast_cost * w.local_lane_bytes)
     local = local / device.local_bytes_per_cycle
-    spill_bytes = spills * lanes * 4
-    l1 = (
-        c.l1_line_cycles * w.global_lines
-        + c.l1_cost * (w.global_lane_bytes + spill_bytes) / device.l1_bytes_per_cycle
+    l1 = np.maximum(
+        c.l1_line_cycles * w.global_passes, c.l1_cost * w.global_lane_bytes / device.l1_bytes_per_cycle
     )
+    l1 = l1 + c.quad_cycles * w.scattered_quads + c.l1_cost * spills * lanes * 4 / device.l1_bytes_per_cycle
     requests = w.global_requests + w.local_requests + spills
     load_store = c.load_store_cost * requests * lanes / device.load_store_lanes
 
@@ -158,9 +157,9 @@ def _throughput_cycles(
         traffic.l2_load_bytes
         + c.store_cost * traffic.l2_store_bytes
         + c.l2_line_bytes * l2_lines
-        + spill_bytes / 2
+        + traffic.l2_spill_bytes
     )
-    dram_bytes = traffic.dram_load_bytes + traffic.dram_store_bytes
+    dram_bytes = traffic.dram_bytes
     runs = w.load_runs * traffic.dram_load_bytes / np.maximum(w.load_group, 1) + w.store_runs
     # DRAM serves the whole device, so a compute unit with more than its share of groups gets more of it.
     dram_bytes_per_cycle = 1e3 * device.dram_gb_per_s / device.clock_mhz * busiest / w.groups

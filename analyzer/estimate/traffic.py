@@ -15,6 +15,12 @@ class Traffic(NamedTuple):
     l2_store_bytes: Array
     dram_load_bytes: Array
     dram_store_bytes: Array
+    l2_spill_bytes: Array
+    dram_spill_bytes: Array
+
+    @property
+    def dram_bytes(self) -> Array:
+        return np.asarray(self.dram_load_bytes + self.dram_store_bytes + self.dram_spill_bytes)
 
 
 def lost(working_set_bytes: Any, capacity_bytes: Any, stray: float = 0.0) -> Any:
@@ -23,18 +29,27 @@ def lost(working_set_bytes: Any, capacity_bytes: Any, stray: float = 0.0) -> Any
     return (pressure + stray) / (pressure + 1 + stray)
 
 
-def traffic_of(w: Workload, device: Device, c: Constants, resident: Array, l1_bytes: Array) -> Traffic:
+def traffic_of(
+    w: Workload,
+    device: Device,
+    c: Constants,
+    resident: Array,
+    l1_bytes: Array,
+    spills: Array,
+    spilled_words: Array,
+) -> Traffic:
+    """`spills` are a group's requests for the `spilled_words` that each work-item keeps in memory."""
     requested = w.load_sector_bytes
     once = np.minimum(w.load_group, requested)
     each_sweep = np.clip(w.load_sweeps, once, requested)
-    l2_loads = requested
-    if device.l1_caches_global:
-        l1 = c.l1_capacity * l1_bytes
-        l2_loads = (
-            once
-            + (each_sweep - once) * lost(resident * w.load_sweep, l1, c.l1_stray_misses)
-            + (requested - each_sweep) * lost(resident * w.load_step, l1, c.l1_stray_misses)
-        )
+    l1 = c.l1_capacity * (l1_bytes if device.l1_caches_global else device.texture_cache_bytes)
+    cached = (
+        once
+        + (each_sweep - once) * lost(resident * w.load_sweep, l1, c.l1_stray_misses)
+        + (requested - each_sweep) * lost(resident * w.load_step, l1, c.l1_stray_misses)
+    )
+    through_l1 = 1.0 if device.l1_caches_global else w.texture_sector_bytes / np.maximum(requested, 1)
+    l2_loads = requested + through_l1 * (cached - requested)
 
     wave = np.minimum(resident * device.compute_units, w.groups)
     wave_bytes = np.minimum(_footprint(w, wave), wave * once)
@@ -53,7 +68,12 @@ def traffic_of(w: Workload, device: Device, c: Constants, resident: Array, l1_by
     # A sector that leaves the cache before it is complete is written again.
     stored = np.minimum(w.store_launch / w.groups, w.store_sector_bytes)
     dram_stores = stored + (w.store_sector_bytes - stored) * lost(wave * w.store_group, l2, c.l2_stray_misses)
-    return Traffic(l2_loads, w.store_sector_bytes, np.minimum(dram_loads, l2_loads), dram_stores)
+    stack_bytes = 4 * spilled_words * w.group_size
+    l2_spills = spills * device.warp_size * 4 * lost(resident * stack_bytes, c.l1_capacity * l1_bytes)
+    dram_spills = l2_spills * lost(wave * stack_bytes, l2)
+    return Traffic(
+        l2_loads, w.store_sector_bytes, np.minimum(dram_loads, l2_loads), dram_stores, l2_spills, dram_spills
+    )
 
 
 def _footprint(w: Workload, groups: Array) -> Array:

@@ -74,10 +74,16 @@ class Device:
 
     local_banks: int
     bank_bytes: int
+    pairs_share_phases: bool
+    """Whether a wide access serves twice the lanes at once if they read in pairs."""
     local_bytes_per_cycle: float
     sector_bytes: int
     line_bytes: int
     l1_caches_global: bool
+    texture_cache_bytes: int
+    """What caches images where L1 does not cache global loads."""
+    restrict_uses_texture_cache: bool
+    """Whether loads through a `restrict` pointer that is never written pass through it too."""
     l1_bytes_per_cycle: float
     l2_bytes: int
     l2_bytes_per_cycle: float

@@ -107,6 +107,7 @@ class Argument:
     """Of a value: each `arg` leaf with its byte offset. Leaves are named `n`, `v.s0`, `p.field`, `p.a[1]`."""
     bytes: int = 0
     """The size of a value, or of what a pointer points to."""
+    restrict: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,6 +25,9 @@ class Enumerator(Sampler):
         self.partial = np.zeros(scope.length, bool)
         """Where some iterations were left out."""
 
+    def tightened(self, domain: Domain) -> Domain:
+        return domain
+
     def warp_strata(self, axes: int) -> int:
         return _ALL
 

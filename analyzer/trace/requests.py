@@ -1,7 +1,8 @@
 """What one warp's access asks of the memory system: sectors, lines and bank conflicts."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +10,13 @@ import numpy as np
 from ..arrays import Array
 from ..hardware.device import Device
 from ..ir.values import Value
-from ..passes.addresses import Address, Term
+from ..passes.addresses import Term
 from ..passes.domains import Domain, values_of
+from ..passes.facts import Site
 from ..passes.uniformity import LOCAL_IDS, varies_by_lane
 from .sampling import Points, Sampler
+
+WIDTHS = (4, 8, 16)
 
 
 class Request(NamedTuple):
@@ -22,7 +26,15 @@ class Request(NamedTuple):
     """Distinct ones."""
     sectors: Array
     lines: Array
-    """For local memory: the passes that bank conflicts force."""
+    scattered_quads: Array
+    """Groups of four lanes whose addresses are neither equal nor adjacent."""
+    passes_4: Array
+    passes_8: Array
+    passes_16: Array
+    """Through the banks, or the L1's tags, if each lane moves so many bytes."""
+
+    def passes(self, width: Any) -> Array:
+        return np.where(width <= 4, self.passes_4, np.where(width <= 8, self.passes_8, self.passes_16))
 
 
 @dataclass(frozen=True)
@@ -32,12 +44,20 @@ class RequestQuery:
     shifts: frozenset[Value]
     """The base and the strides that move all lanes alike: they decide only the alignment."""
     is_local: bool
+    bytes: int
+    widths: tuple[int, ...]
+    """Those that the compiler may choose."""
 
     @staticmethod
-    def of(domain: Domain, address: Address, is_local: bool) -> "RequestQuery":
-        by_lane = tuple(term for term in address.terms if varies_by_lane(term.index))
-        shifts = [address.base, *(term.stride for term in address.terms if term not in by_lane)]
-        return RequestQuery(domain, by_lane, frozenset(() if is_local else shifts), is_local)
+    def of(site: Site) -> "RequestQuery":
+        (base, terms), access = site.address, site.access
+        by_lane = tuple(term for term in terms if varies_by_lane(term.index))
+        is_local = access.buffer.space == "local"
+        shifts = () if is_local else (base, *(term.stride for term in terms if term not in by_lane))
+        may_change = not access.aligned or any(term.index.op == "counter" for term in terms)
+        own = next((width for width in WIDTHS if width >= access.bytes), WIDTHS[-1])
+        widths = tuple(w for w in WIDTHS if w == own or (may_change and (w > own or not access.aligned)))
+        return RequestQuery(site.domain, by_lane, frozenset(shifts), is_local, access.bytes, widths)
 
     def values(self) -> list[Value]:
         return [*values_of(self.domain), *(v for term in self.by_lane for v in term), *self.shifts]
@@ -46,13 +66,18 @@ class RequestQuery:
         needs = frozenset(LOCAL_IDS).union(*(term.index.reads for term in self.by_lane))
         points = sampler.points(self.domain, needs)
         offsets = self._offsets(points)
+        ordered = np.sort(offsets, axis=1)
+        addresses = _blocks(ordered, 1, 1)
         if self.is_local:
-            addresses, passes = _bank_passes(offsets, device)
-            figures = [addresses, addresses, passes]
+            figures = [addresses, *[np.zeros(len(points))] * 3]
+            passes = partial(_bank_passes, device=device)
         else:
-            offsets.sort(axis=1)
             shift = reduce(np.bitwise_or, (points.scope(value) for value in self.shifts))
-            figures = [_blocks(offsets, shift, size) for size in (1, device.sector_bytes, device.line_bytes)]
+            blocks = [_blocks(ordered, shift, size) for size in (device.sector_bytes, device.line_bytes)]
+            figures = [addresses, *blocks, _scattered_quads(offsets, self.bytes)]
+            passes = partial(_line_passes, shift=shift, line_bytes=device.line_bytes, whole=blocks[1])
+        by_width = {width: _in_phases(offsets, width, passes, device) for width in self.widths}
+        figures += [by_width.get(width, by_width[self.widths[0]]) for width in WIDTHS]
         weight, length = points.warps * points.repeats, sampler.scope.length
         total = np.maximum(np.bincount(points.launch, weight, length), 1e-30)
         return Request(*(np.bincount(points.launch, weight * f, length) / total for f in figures))
@@ -69,21 +94,55 @@ class RequestQuery:
 
 def _blocks(ordered: Array, shift: Any, block_bytes: int) -> Array:
     """The blocks touched, on average over all shifts that are multiples of `shift`'s lowest bit."""
-    shift = shift | block_bytes
+    shift = np.int64(block_bytes) | shift
     grain = (shift & -shift).astype(np.int32)
     steps = np.diff(ordered & -grain, axis=1).view(np.uint32)
     return np.asarray(1 + np.minimum(steps, block_bytes).sum(axis=1, dtype=np.int32) / block_bytes)
 
 
-def _bank_passes(offsets: Array, device: Device) -> tuple[Array, Array]:
-    """A warp wider than the banks is served in parts; within a part, equal words are broadcast."""
+def _scattered_quads(offsets: Array, item_bytes: int) -> Array:
+    steps = np.diff(
+        offsets[:, : offsets.shape[1] // 4 * 4].reshape(len(offsets), offsets.shape[1] // 4, 4), axis=2
+    )
+    scattered = (steps != 0) & (steps != item_bytes)
+    return np.asarray(np.count_nonzero(scattered[..., 0] | scattered[..., 1] | scattered[..., 2], axis=1))
+
+
+def _in_phases(offsets: Array, width: int, passes: Callable[[Array], Array], device: Device) -> Array:
+    """A request wider than the banks is served a few lanes at a time; `passes` prices those phases."""
     rows, lanes = offsets.shape
-    banks = device.local_banks
-    part = min(lanes, max(banks, 32))
-    words = np.sort(offsets.reshape(-1, part) // device.bank_bytes, axis=1)
+
+    def served(at_once: int) -> Array:
+        return passes(offsets.reshape(rows, lanes // at_once, at_once))
+
+    at_once = int(np.gcd(lanes, max(device.local_banks * device.bank_bytes // width, 1)))
+    if at_once == lanes or not device.pairs_share_phases:
+        return served(at_once)
+    quads = offsets.reshape(rows, lanes // 4, 4)
+    paired = (quads[..., ::2] == quads[..., 1::2]).all(axis=(1, 2)) | (quads[..., :2] == quads[..., 2:]).all(
+        axis=(1, 2)
+    )
+    return np.where(paired, served(2 * at_once), served(at_once)) if paired.any() else served(at_once)
+
+
+def _line_passes(phases: Array, shift: Any, line_bytes: int, whole: Array) -> Array:
+    rows, count, lanes = phases.shape
+    if count == 1:
+        return whole
+    shifts = np.repeat(shift, count, axis=0) if np.ndim(shift) else shift
+    return np.asarray(
+        _blocks(np.sort(phases.reshape(-1, lanes), axis=1), shifts, line_bytes)
+        .reshape(rows, count)
+        .sum(axis=1)
+    )
+
+
+def _bank_passes(phases: Array, device: Device) -> Array:
+    """Equal words are broadcast; distinct words of one bank take turns."""
+    (rows, count, lanes), banks = phases.shape, device.local_banks
+    words = np.sort(phases.reshape(-1, lanes) // device.bank_bytes, axis=1)
     new = np.ones(words.shape, bool)
     new[:, 1:] = words[:, 1:] != words[:, :-1]
-    cells = (words % banks + np.arange(len(words), dtype=np.int32)[:, None] * banks)[new]
-    load = np.bincount(cells, minlength=len(words) * banks).reshape(-1, banks)
-    parts = (rows, lanes // part)
-    return new.sum(axis=1).reshape(parts).sum(axis=1), load.max(axis=1).reshape(parts).sum(axis=1)
+    cells = (words % banks * len(words) + np.arange(len(words), dtype=np.int32)[:, None])[new]
+    load = np.bincount(cells, minlength=len(words) * banks).reshape(banks, rows, count)
+    return np.asarray(load.max(axis=0).sum(axis=1))

@@ -11,12 +11,24 @@ import numpy as np
 from ..arrays import Array, ceil_div, ragged_range
 from ..ir.values import Value
 from ..passes.domains import Domain, Repeat, loops_of, tests_of, values_of
-from ..passes.uniformity import GROUP_COUNTS, GROUP_IDS, LANE_IDS, LOCAL_IDS, LOCAL_SIZES, reads_group
+from ..passes.induction import comparison, trip_count
+from ..passes.polynomial import add, collect, polynomial, value_of
+from ..passes.uniformity import (
+    GROUP_COUNTS,
+    GROUP_IDS,
+    LANE_IDS,
+    LOCAL_IDS,
+    LOCAL_SIZES,
+    reads_group,
+    varies_in_launch,
+)
 from .scope import ASSUMED_TRIPS, Scope
 
 _GOLDEN = 0.6180339887498949
 _MAX_STRATA = 64
 _HALVING_STRATA = 12
+_FEW_GROUPS = 6
+_EDGE_WARPS = 10
 _CACHED_STAGES = 10
 _MAX_TRIPS = 1 << 40
 _WITHIN_GROUP = frozenset({"local_id", "local_size", "param", "arg", "warp_size"})
@@ -114,6 +126,7 @@ class Sampler:
     def points(self, domain: Domain, needs: frozenset[Value] = frozenset()) -> Points:
         """Only the ids and counters that the domain reads, or that are in `needs`, are sampled."""
         points, key = self._root, tuple[Any, ...]()
+        domain = self.tightened(domain)
         stages = list(self._stages(domain, needs.union(*(value.reads for value in values_of(domain)))))
         start = next((n for n in range(len(stages), 0, -1) if tuple(stages[:n]) in self._cache), 0)
         if start:
@@ -142,10 +155,10 @@ class Sampler:
             warps = self.warp_strata(axes)
             detail //= min(warps, int(ceil_div(self.group_size.max(), self.warp_size)))
             # Few warps may pass a test on the local id, so it meets them all before any is left out.
-            yield kind._split_into_warps, None if early else warps
+            yield kind._split_into_warps, None if early else warps, tuple(groups)
             if early:
                 yield from ((kind._test, test) for test in early)
-                yield kind._thin_warps, warps
+                yield kind._thin_warps, warps, tuple(groups)
         else:
             early = []
         most = self.strata_for(detail, axes)
@@ -159,15 +172,40 @@ class Sampler:
             elif step is not None:
                 yield kind._test, step
 
+    def tightened(self, domain: Domain) -> Domain:
+        """A test that fails from some iteration on becomes a limit of the loop, which is exact and cheaper."""
+        steps: list[Value | Repeat] = []
+        for step in domain:
+            loop = next((r for r in reversed(loops_of(tuple(steps))) if _reads(step, r.counter)), None)
+            if loop and isinstance(step, Value) and self._ends_loop(step, loop):
+                limits = (*loop.limits, trip_count(step, loop.counter))
+                steps[steps.index(loop)] = loop._replace(limits=limits)
+            else:
+                steps.append(step)
+        return tuple(steps)
+
+    def _ends_loop(self, test: Value, loop: Repeat) -> bool:
+        compared = comparison(test)
+        if not compared or compared[0] not in ("lt", "le") or not compared[1].type.is_signed:
+            return False
+        if not loop.limits or any(map(self.scope.data.is_guess, (test, *loop.limits))):
+            return False
+        excess = add(polynomial(compared[1]), polynomial(compared[2]), -1)
+        parts = collect(excess, lambda atom: loop.counter in atom.reads)
+        if set(parts) - {()} != {(loop.counter,)}:
+            return False
+        slope = value_of(parts[(loop.counter,)])
+        return not varies_in_launch(slope) and bool(np.all(self.scope(slope) > 0))
+
     def warp_strata(self, axes: int) -> int:
         return max(3, self._detail >> min(axes, 3))
 
     def strata_for(self, detail: int, axes: int) -> int:
         return min(max(2, int(detail ** (1 / max(axes, 1)))), _MAX_STRATA)
 
-    def _split_into_warps(self, points: Points, most: int | None) -> Points:
+    def _split_into_warps(self, points: Points, most: int | None, groups: tuple[int, ...]) -> Points:
         warps = ceil_div(self.group_size, self.warp_size)
-        origin, warp, weight = strata(warps, most or warps)
+        origin, warp, weight = strata(warps, self._warps_wanted(most, groups) if most else warps)
         item = (warp[:, None] * self.warp_size).astype(np.int32) + np.arange(self.warp_size, dtype=np.int32)
         active = item < self.group_size[origin, None]
         ids: dict[Value, Any] = dict.fromkeys(LOCAL_IDS, np.int32(0))
@@ -179,11 +217,16 @@ class Sampler:
         scope = points.scope.child(origin, ids)
         return Points(scope, origin, np.arange(len(origin)), weight, np.ones(len(origin)), active)
 
-    def _thin_warps(self, points: Points, most: int) -> Points:
+    def _warps_wanted(self, most: int, groups: tuple[int, ...]) -> Any:
+        """More where an edge group, whose warps differ most, is a large part of the launch."""
+        few = [self.scope.column(GROUP_COUNTS[d]) <= _FEW_GROUPS for d in groups]
+        return np.where(np.any(few, axis=0), max(most, _EDGE_WARPS), most)
+
+    def _thin_warps(self, points: Points, most: int, groups: tuple[int, ...]) -> Points:
         present = np.bincount(points.launch, minlength=self.scope.length)
         if present.max() <= most:
             return points
-        launch, place, weight = strata(present, most)
+        launch, place, weight = strata(present, self._warps_wanted(most, groups))
         return replace(points.take((np.cumsum(present) - present)[launch] + place), warps=weight)
 
     def spread_over_groups(self, points: Points, d: int, most: int) -> Points:
@@ -218,6 +261,10 @@ class Sampler:
 
     def iterations(self, points: Points, trips: Array, most: int) -> tuple[Array, Array, Array]:
         return strata(trips, most)
+
+
+def _reads(step: Value | Repeat, counter: Value) -> bool:
+    return any(counter in value.reads for value in values_of((step,)))
 
 
 def trips_of(scope: Scope, loop: Repeat) -> Array:

@@ -51,16 +51,12 @@ class Trace:
         domains |= {site.domain for site in facts.sites}
         domains |= {loop.domain[:end] for loop in facts.loops for end in (-1, None)}
         yield from map(CountQuery, domains)
-        yield from (_request_query(site) for site in facts.sites if _reaches_memory(site))
+        yield from (RequestQuery.of(site) for site in facts.sites if _reaches_memory(site))
         yield from self.families[facts]
 
 
 def _reaches_memory(site: Site) -> bool:
     return site.emitted and site.access.buffer.space != "private"
-
-
-def _request_query(site: Site) -> RequestQuery:
-    return RequestQuery.of(site.domain, site.address, site.access.buffer.space == "local")
 
 
 def _families(facts: Facts) -> dict[FootprintQuery, list[list[Site]]]:
@@ -87,13 +83,15 @@ class BatchTrace:
         self.counts = cache(self._counts)
         self.unrolling = Unrolling(self._facts, self._scope, self.counts)
         self.sites = {site: self._site(site) for site in self._facts.sites if _reaches_memory(site)}
+        arguments = self._facts.kernel.arguments
+        self._restricted = {a.buffer for a in arguments if a.restrict} - self._facts.written
         self._sum: dict[str, Any] = defaultdict(float)
 
     def _counts(self, domain: Domain) -> Counts:
         return self._trace.tables.ask(CountQuery(domain), self._rows)
 
     def _site(self, site: Site) -> SiteTrace:
-        request = self._trace.tables.ask(_request_query(site), self._rows)
+        request = self._trace.tables.ask(RequestQuery.of(site), self._rows)
         emission = emit(site, self.unrolling, self._scope, self._device)
         return SiteTrace(site, self.counts(site.domain), request, emission)
 
@@ -174,7 +172,7 @@ class BatchTrace:
         elif route == "local":
             total["local_requests"] += requests
             total["local_passes"] += (
-                requests * request.lines * (2 * contention if access.kind == "atomic" else 1)
+                requests * request.passes(emission.bytes) * (2 * contention if access.kind == "atomic" else 1)
             )
             total["local_lane_bytes"] += lane_bytes
         else:
@@ -186,12 +184,20 @@ class BatchTrace:
             )
             total["global_requests"] += requests
             total["global_lines"] += requests * lines
+            total["global_passes"] += requests * (
+                lines if route == "image" else request.passes(emission.bytes)
+            )
+            total["scattered_quads"] += requests * request.scattered_quads
             total["global_lane_bytes"] += lane_bytes
             total["load_sector_bytes" if access.kind == "load" else "store_sector_bytes"] += self._sectors(
                 traced
             )
             if access.kind == "load":
                 total["load_lines"] += requests * lines
+                if route == "image" or (
+                    device.restrict_uses_texture_cache and access.buffer in self._restricted
+                ):
+                    total["texture_sector_bytes"] += self._sectors(traced)
             elif access.kind == "atomic":
                 total["atomic_operations"] += counts.items
 

@@ -50,9 +50,13 @@ class Workload:
     local_lane_bytes: Array
     """Moved to or from all lanes, active or not."""
     global_lines: Array
+    global_passes: Array
+    scattered_quads: Array
     global_lane_bytes: Array
     load_lines: Array
     load_sector_bytes: Array
+    texture_sector_bytes: Array
+    """The part of the loads that goes through the texture cache."""
     store_sector_bytes: Array
     atomic_operations: Array
     atomic_chain: Array
