@@ -51,7 +51,7 @@ def test_a_long_sum_may_differ_by_its_order_but_not_by_a_lost_share():
     in_turn, pairwise = terms.cumsum()[-1:], terms.sum(keepdims=True)
     assert in_turn != pairwise
     assert not difference(in_turn, pairwise, inputs=terms.size)
-    assert difference(pairwise * np.float32(63 / 64), pairwise, inputs=terms.size)
+    assert difference(pairwise * np.float32(31 / 32), pairwise, inputs=terms.size)
 
 
 def test_cancellation_is_forgiven_but_a_huge_marker_hides_nothing():

@@ -29,7 +29,7 @@ def launch(body, *more, parameters="", local=16):
 
 @pytest.fixture(scope="module")
 def executor(pocl):
-    with closing(Executor(discovery.choose_device("portable"), {}, Path(), timeout_s=60)) as executor:
+    with closing(Executor(discovery.choose_device("portable"), {}, timeout_s=60)) as executor:
         yield executor
 
 
@@ -85,13 +85,12 @@ def test_without_a_runtime_the_error_says_how_to_get_one(tmp_path):
 
 
 SPINNER = """
-from pathlib import Path
 import numpy as np
 from wgprune.confirm.discovery import choose_device
 from wgprune.confirm.executor import Executor
 from wgprune.confirm.launch import *
 
-executor = Executor(choose_device("portable"), {}, Path())
+executor = Executor(choose_device("portable"), {})
 build = Build("__kernel void k(volatile __global float* x) { while (*x > 0) {} }", (), "k")
 spin = Launch(build, (MemoryArg("x", "global", np.dtype("f4"), (1,), True),), (1,), (1,))
 executor.measure(spin, lambda: print(executor._worker._child.pid, flush=True))

@@ -16,6 +16,7 @@ from ..problem.loading import Target, load_problem
 from ..problem.messages import suggestion
 from ..problem.model import Problem, Setting
 from ..problem.names import constants_of, spelled
+from .rank import Rows
 from .tune import tune
 
 _HEADER = Template("""\
@@ -133,6 +134,7 @@ def dispatch(
     device: Device | str | Path | None = None,
     on: str | None = None,
     budget: int | None = None,
+    candidates: Rows | None = None,
     store: str | Path | None = None,
     progress: Callable[[str], None] | None = None,
     *,
@@ -154,7 +156,9 @@ def dispatch(
 
         args = {name: value for name, value in point.items() if name in problem.args}
         sized = load_problem(problem, args=args, defines={n: v for n, v in point.items() if n not in args})
-        tuning = tune(sized, device, on, budget, store=store, progress=tell, timeout_s=timeout_s, fresh=fresh)
+        tuning = tune(
+            sized, device, on, budget, None, candidates, store, tell, timeout_s=timeout_s, fresh=fresh
+        )
         if tuning.best is None:
             raise NoCandidateError(f"at {spelled(point)}: {tuning.failure}")
         entries.append(DispatchEntry(point, tuning.best, tuning))

@@ -8,12 +8,13 @@ import numpy as np
 
 from ..arrays import Array, ceil_div
 from ..errors import InputError
-from ..ir.kernel import Argument, Buffer
+from ..ir.kernel import Access, Argument, Kernel
+from ..ir.types import Scalar
 from ..problem.expressions import evaluate
 from ..problem.model import Memory, Problem
 from ..search.ranking import KernelUse
 from .identity import nominal_global_size
-from .launch import LocalArg, MemoryArg, SamplerArg, components, is_packed, varied_values
+from .launch import LocalArg, MemoryArg, SamplerArg, components, varied_values
 
 DEFAULT_SAMPLER = 0x12
 """CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST"""
@@ -31,7 +32,7 @@ def bind_argument(
     if argument.kind == "sampler":
         return SamplerArg(DEFAULT_SAMPLER if given is None else int(evaluate(given, names, where)))
     if argument.buffer is None:
-        return _value(argument, None if given is None else evaluate(given, names, where))
+        return _value(argument, problem.args, names)
     buffer, data = argument.buffer, given_data(problem).get(argument.name)
     if argument.name in use.steering and data is None:
         raise InputError(
@@ -40,14 +41,14 @@ def bind_argument(
         )
     if argument.kind == "image":
         size = evaluate(given.size, names, where) if isinstance(given, Memory) and given.size else None
-        return _image(argument, buffer, data, size, problem, argument.name in use.written)
+        return _image(argument, data, size, problem, use)
     size = use.sizes.get(argument.name)
     if size is None and data is None:
         raise InputError(f"{where}: analysis cannot bound its size. Give it, as in --size {argument.name}=N")
     if buffer.space == "local":
         return LocalArg(max(1, size or 0) * buffer.element.bytes)
     if data is not None:
-        size = data.nbytes // buffer.element.bytes if is_packed(data, buffer.element.dtype) else data.size
+        size = data.nbytes // buffer.element.bytes
     elif not isinstance(given, Memory) and argument.name in (problem.reference or {}):
         # A candidate that leaves the end unwritten must not pass for having a shorter buffer.
         size = max(size or 0, components((problem.reference or {})[argument.name], buffer.element.dtype).size)
@@ -55,35 +56,28 @@ def bind_argument(
     return MemoryArg(argument.name, buffer.space, buffer.element.dtype, shape, argument.name in use.written)
 
 
-def _value(argument: Argument, given: Any) -> bytes:
+def _value(argument: Argument, args: Mapping[str, Any], names: Mapping[str, Any]) -> bytes:
     """A scalar, vector or struct. One that is left out decides no address, so any value will do."""
-    if isinstance(given, np.void | np.ndarray) and given.dtype.kind == "V":
-        if given.nbytes != argument.bytes:
-            sizes = f"{given.nbytes} bytes, but {argument.type_name} has {argument.bytes}"
-            raise InputError(
-                f"args.{argument.name}: {sizes}; align its dtype as the kernel's struct is aligned"
-            )
+    given, count = args.get(argument.name), len(argument.fields)
+    if isinstance(given, np.void | np.ndarray) and (given.dtype.kind == "V" or given.size != count):
         return given.tobytes()
-    count = len(argument.fields)
-    if np.size(given) not in (1, count):
-        raise InputError(
-            f"args.{argument.name}: {np.size(given)} values, but {argument.type_name} has {count}"
-        )
     packed = bytearray(argument.bytes)
-    for (leaf, offset), value in zip(argument.fields, np.broadcast_to(given, count), strict=True):
-        dtype = leaf.type.dtype
-        field = varied_values(leaf.attr, dtype, 1) if value is None else np.asarray(value).astype(dtype)
-        packed[offset : offset + dtype.itemsize] = field.tobytes()
+    for place, (leaf, offset) in enumerate(argument.fields):
+        value: Any = given.flat[place] if isinstance(given, np.ndarray) else args.get(leaf.attr, given)
+        if value is None:
+            value = varied_values(leaf.attr, leaf.type.dtype, 1)
+        field = np.asarray(evaluate(value, names, f"args.{leaf.attr}")).astype(leaf.type.dtype)
+        packed[offset : offset + field.nbytes] = field.tobytes()
     return bytes(packed)
 
 
 def _image(
-    argument: Argument, buffer: Buffer, data: Array | None, size: int | None, problem: Problem, written: bool
+    argument: Argument, data: Array | None, size: int | None, problem: Problem, use: KernelUse
 ) -> MemoryArg:
-    kind = next(word for word in argument.type_name.split() if word.startswith("image"))
+    kind, component = argument.type_name, _component_type(argument, use.kernel)
     dimensions = int(kind.removeprefix("image")[0]) + ("array" in kind)
     if data is None:
-        dtype, shape = buffer.element.dtype, (*_extents(problem, dimensions, size), 4)
+        dtype, shape = component.dtype, (*_extents(problem, dimensions, size), 4)
     else:
         dtype = np.dtype(f"{data.dtype.kind}4") if data.itemsize == 8 else data.dtype
         shape = (*data.shape, 1) if data.ndim == dimensions else data.shape
@@ -95,10 +89,17 @@ def _image(
     if dtype.kind == "f":
         channel_type = "FLOAT" if dtype.itemsize == 4 else "HALF_FLOAT"
     else:
-        is_normalised = buffer.element.is_float and dtype.itemsize < 4
+        is_normalised = component.is_float and dtype.itemsize < 4
         signed, unsigned = ("SNORM", "UNORM") if is_normalised else ("SIGNED", "UNSIGNED")
         channel_type = f"{signed if dtype.kind == 'i' else unsigned}_INT{8 * dtype.itemsize}"
-    return MemoryArg(argument.name, kind, dtype, shape, written, channel_type)
+    return MemoryArg(argument.name, kind, dtype, shape, argument.name in use.written, channel_type)
+
+
+def _component_type(image: Argument, kernel: Kernel) -> Scalar:
+    """An image's declaration has none, so it comes from the functions that read or write it."""
+    effects = (effect for block in kernel.graph for effect in block.effects)
+    accesses = (effect for effect in effects if isinstance(effect, Access) and effect.buffer is image.buffer)
+    return next((access.values[0].type for access in accesses), Scalar.FLOAT)
 
 
 def _extents(problem: Problem, dimensions: int, size: int | None) -> tuple[int, ...]:

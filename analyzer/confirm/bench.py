@@ -34,8 +34,7 @@ class _UnrepeatableError(Exception):
 def open_bench(
     ranking: Ranking, live: LiveDevice, store: Path | str | None, timeout_s: float | None, fresh: bool
 ) -> Iterator["Bench"]:
-    problem = ranking.problem
-    executor = Executor(live, given_data(problem), problem.program.folder.absolute(), timeout_s)
+    executor = Executor(live, given_data(ranking.problem), timeout_s)
     with closing(Store(store)) as opened, closing(executor):
         bench = Bench(ranking, live, opened, executor)
         if fresh:
@@ -138,6 +137,7 @@ class Bench:
         run, unfinished = self.study.get(job.choice)
         if run and not (run.deadline_s and run.deadline_s < (self._executor.timeout_s or 0)):
             self._stored.add(job.choice)
+            self._executor.allow_for((run.time_ms or 0) / 1000)
             return run
         if unfinished >= MAX_UNFINISHED:
             # It may bring the machine down, or only have been unlucky: the next run gives it one more chance.

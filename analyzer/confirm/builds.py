@@ -37,15 +37,14 @@ def make_build(program: Program, kernel: str, settings: Mapping[str, Setting], s
         f"#line 1 {json.dumps(source.name, ensure_ascii=False)}\n{source.text}\n"
         for source in program.sources
     ]
-    paths = (str(folder.absolute()) for folder in search_path(program))
-    options = [word for path in paths for word in ("-I", f'"{path}"' if " " in path else path)]
-    return Build("\n".join(lines), (*options, *compiler_flags(program)), kernel)
+    return Build("\n".join(lines), tuple(compiler_flags(program)), kernel, tuple(search_path(program)))
 
 
 def search_path(program: Program) -> list[Path]:
     """The driver sees only text, so it is also told where the sources themselves lie."""
     beside = [Path(source.name).parent for source in program.sources if not source.name.startswith("<")]
-    return list(dict.fromkeys([*beside, *include_folders(program), program.folder]))
+    folders = (*beside, *include_folders(program), program.folder)
+    return list(dict.fromkeys(folder.absolute() for folder in folders if folder.is_dir()))
 
 
 def compiler_flags(program: Program) -> list[str]:

@@ -77,8 +77,7 @@ def _conclude(bench: Bench, jobs: Sequence[Job], trials: Sequence[Trial]) -> Non
     """Leaves the outcome in the store, for other problem sizes and for `lookup`."""
     pairs = sorted(zip(jobs, trials, strict=True), key=lambda pair: (not pair[1].best, pair[1].time_ms or 0))
     leaders = [job.choice for job, trial in pairs if trial.time_ms and not bench.undecided]
-    rejected = [job.choice for job, trial in pairs if job.choice not in leaders]
-    bench.study.conclude(leaders[:KEPT_LEADERS], rejected)
+    bench.study.conclude(leaders[:KEPT_LEADERS], {job.choice: job.choice in leaders for job in jobs})
 
 
 def _outcome_notes(trials: Sequence[Trial], gain: Gain | None) -> Iterator[str]:

@@ -5,7 +5,6 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ..arrays import Array
@@ -41,10 +40,8 @@ class Run:
 
 
 class Executor:
-    def __init__(
-        self, live: LiveDevice, given: Mapping[str, Array], folder: Path, timeout_s: float | None = None
-    ) -> None:
-        self._live, self._given, self._folder, self.timeout_s = live, given, folder, timeout_s
+    def __init__(self, live: LiveDevice, given: Mapping[str, Array], timeout_s: float | None = None) -> None:
+        self._live, self._given, self.timeout_s = live, given, timeout_s
         self._worker: WorkerProcess | None = None
         self._latest: Launch | None = None
         self._slowest_s = 0.0
@@ -58,6 +55,10 @@ class Executor:
     def build(self, build: Build) -> BuildReport:
         self._reports[build] = self._call(self.timeout_s or BUILD_DEADLINE_S, "build", build)
         return self._reports[build]
+
+    def allow_for(self, time_s: float) -> None:
+        """Widens the deadline to suit a launch that has taken this long."""
+        self._slowest_s = max(self._slowest_s, time_s)
 
     def known_excess(self, launch: Launch) -> str:
         """Why a limit that the driver has reported for this build rules the launch out, or ""."""
@@ -92,7 +93,8 @@ class Executor:
             self._call(START_DEADLINE_S, "load", launch)
         started = time.monotonic()
         time_ms: float = self._call(self._launch_deadline_s(), "run")
-        self._latest, self._slowest_s = launch, max(self._slowest_s, time.monotonic() - started)
+        self.allow_for(time.monotonic() - started)
+        self._latest = launch
         return time_ms
 
     def digests(self) -> Mapping[str, str]:
@@ -120,7 +122,7 @@ class Executor:
             raise
 
     def _start(self) -> WorkerProcess:
-        self._worker = WorkerProcess(self._folder)
+        self._worker = WorkerProcess()
         try:
             self._worker.call(START_DEADLINE_S, "open", self._live, self._given)
         except RunFailure as failure:

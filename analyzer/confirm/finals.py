@@ -39,7 +39,7 @@ def hold_finals(bench: Bench, jobs: Sequence[Job], rival: Job | None) -> Samples
         repeats = bench.repeat(list(entrants.values()))
         samples = dict(zip(entrants, repeats, strict=True)) if repeats else {}
         heats += bool(samples)
-    return samples
+    return {} if bench.undecided else samples
 
 
 def winner_of(jobs: Sequence[Job], samples: Samples) -> Choice | None:

@@ -12,7 +12,7 @@ from .arguments import given_data
 from .compare import difference
 from .identity import Choice, fingerprint
 from .jobs import Job
-from .launch import components, is_packed
+from .launch import components
 from .store import Study
 
 Checked = Literal["reference", "baseline", "agreement", "unchecked"]
@@ -54,8 +54,10 @@ class Judge:
         self._checks: dict[str, str] = {}
         self._standard: Output | None = None
         self._founders: list[Output] = []
-        self._votes: dict[Choice, tuple[int | None, dict[int, str]]] = {}
-        """Each output's faction, if it has one, and how it differs from each founder that it met."""
+        self._votes: dict[Choice, int | None] = {}
+        """Each output's faction: the place of the founder that it agrees with."""
+        self._disputes: dict[tuple[int | None, int], str] = {}
+        """How one faction's output differs from another's."""
         self._tally: Counter[int | None] = Counter()
         self._held: dict[Choice, Mapping[str, Array]] = {}
 
@@ -78,10 +80,10 @@ class Judge:
         """What the output was compared with, and what is wrong with it, or ""."""
         if choice not in self._votes:
             return self._verdicts.get(choice, ("unchecked", ""))
-        (faction, differences), majority = self._votes[choice], self._majority()
+        faction, majority = self._votes[choice], self._majority()
         if majority is None:
             return "unchecked", ""
-        fault = differences.get(majority, "its output differs from the majority's")
+        fault = self._disputes.get((faction, majority), "its output differs from the majority's")
         return "agreement", "" if faction == majority else fault
 
     @property
@@ -93,16 +95,18 @@ class Judge:
         return next((f for f, votes in self._tally.items() if f is not None and votes >= needed), None)
 
     def _vote(self, output: Output) -> None:
-        faction, differences = None, {}
-        for place in sorted(range(len(self._founders)), key=lambda place: -self._tally[place]):
-            differences[place] = self._between(output, self._founders[place])
-            if not differences[place]:
-                faction = place
-                break
-        if faction is None and len(self._founders) < MAX_FACTIONS:
-            faction = len(self._founders)
-            self._founders.append(output)
-        self._votes[output.job.choice] = faction, differences
+        founders = self._founders
+        largest_first = sorted(range(len(founders)), key=lambda place: -self._tally[place])
+        faction = next((place for place in largest_first if not self._between(output, founders[place])), None)
+        if faction is None and len(founders) < MAX_FACTIONS:
+            faction = len(founders)
+            for place, founder in enumerate(founders):
+                self._disputes[faction, place] = self._between(output, founder)
+                self._disputes[place, faction] = (
+                    self._between(founder, output) or self._disputes[faction, place]
+                )
+            founders.append(output)
+        self._votes[output.job.choice] = faction
         self._tally[faction] += 1
 
     def _between(self, output: Output, standard: Output) -> str:
@@ -110,7 +114,7 @@ class Judge:
         names = [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
 
         def compare() -> str:
-            actual, choice = self._fetch(output.job), standard.job.choice
+            actual, choice = self._held.get(output.job.choice) or self._fetch(output.job), standard.job.choice
             if choice not in self._held:
                 self._held[choice] = self._fetch(standard.job)
             return self._difference(output.job, actual, {name: self._held[choice][name] for name in names})
@@ -154,9 +158,7 @@ class Judge:
         for memory in job.launch.memories:
             values = outputs[memory.name] if memory.written else memory.contents(given).copy()
             if (like := given.get(memory.name)) is not None:
-                values = (values.view(like.dtype) if is_packed(like, memory.dtype) else values).reshape(
-                    like.shape
-                )
+                values = (values if memory.channel_type else values.view(like.dtype)).reshape(like.shape)
             buffers[memory.name] = values
         return buffers
 

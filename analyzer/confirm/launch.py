@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ class Build:
     source: str
     options: tuple[str, ...]
     kernel: str
+    include_folders: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ class MemoryArg:
         """What it holds before each launch: the user's data, or else seeded values."""
         if self.name not in given:
             return varied_values(self.name, self.dtype, self.size).reshape(self.shape)
-        return components(given[self.name], self.dtype).astype(self.dtype, copy=False).reshape(self.shape)
+        data = given[self.name].reshape(-1)
+        return (data.astype(self.dtype) if self.channel_type else data.view(self.dtype)).reshape(self.shape)
 
 
 @dataclass(frozen=True)
@@ -74,14 +77,9 @@ class Launch:
         return tuple(argument for argument in self.arguments if isinstance(argument, MemoryArg))
 
 
-def is_packed(data: Array, element: np.dtype[Any]) -> bool:
-    """Whether each item holds several components, as a complex number or a struct does."""
-    return data.dtype.kind in "cV" or (element.itemsize == 1 and data.dtype.kind != "f")
-
-
-def components(data: Array, element: np.dtype[Any]) -> Array:
-    """The user's array as a row of scalars."""
-    return data.reshape(-1).view(element) if is_packed(data, element) else data.reshape(-1)
+def components(values: Array, element: np.dtype[Any]) -> Array:
+    """The user's array as a row of scalars, of which a complex number or a struct holds several."""
+    return values.reshape(-1).view(element) if values.dtype.kind in "cV" else values.reshape(-1)
 
 
 def varied_values(seed: str, dtype: np.dtype[Any], count: int) -> Array:

@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import threading
-from pathlib import Path
 from typing import IO, Any, Literal
 
 Status = Literal["ok", "compile_failed", "launch_failed", "wrong_result", "timeout", "crashed"]
@@ -30,14 +29,13 @@ class RunFailure(Exception):
 class WorkerProcess:
     """Calls the methods of worker.Service. After a timeout or a crash it is closed."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._child = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOTSTRAP, *map(os.path.abspath, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            cwd=folder,
             # A program that comes from one of these caches has no build log, and so no register count.
             env={**os.environ, "CUDA_CACHE_DISABLE": "1", "PYOPENCL_NO_CACHE": "1"},
             start_new_session=True,

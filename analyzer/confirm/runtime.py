@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pyopencl as cl
 
+from ..errors import WgpruneError
 from ..hardware.live import LiveDevice
 
 _PROBE = "__kernel void probe(__global int* out) { out[get_global_id(0)] = 3 * get_global_id(0); }"
@@ -19,6 +20,22 @@ def listed_devices() -> list[cl.Device]:
             with contextlib.suppress(cl.Error):
                 devices += platform.get_devices()
     return devices
+
+
+def examine_build(program: cl.Program, kernel: str, device: cl.Device) -> tuple[LiveDevice, str, int]:
+    """Of a program that the caller built: its device, its options, and the kernel's largest work-group."""
+    places = (index for index, listed in enumerate(listed_devices()) if listed == device)
+    if (live := probe(device, next(places, -1))) is None:
+        raise WgpruneError(f"a probe kernel does not run on {device.name}")
+    options = program.get_build_info(device, cl.program_build_info.OPTIONS)  # type: ignore[no-untyped-call]
+    return live, options, group_size_limit(cl.Kernel(program, kernel), device, live)
+
+
+def group_size_limit(kernel: cl.Kernel, device: cl.Device, live: LiveDevice) -> int:
+    # NVIDIA's figure for a kernel can be lower than what it does launch.
+    if live.nvidia_capability:
+        return live.max_group_size
+    return kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device)
 
 
 def probe(device: cl.Device, index: int) -> LiveDevice | None:

@@ -1,9 +1,12 @@
 """What the worker process does with the driver."""
 
 import hashlib
+import os
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any, Literal
 
 import pyopencl as cl
@@ -14,7 +17,7 @@ from .launch import Build, BuildReport, Launch, LocalArg, MemoryArg, SamplerArg
 from .memory import GuardedBuffer, Image, make_sampler
 from .process import RunFailure
 from .registers import registers_in_binary, registers_in_log
-from .runtime import listed_devices, probe
+from .runtime import group_size_limit, listed_devices, probe
 
 _KEPT_BUILDS = 32
 
@@ -26,6 +29,16 @@ def _failing_as(status: Literal["compile_failed", "launch_failed"]) -> Iterator[
     except (cl.Error, MemoryError) as error:
         lines = str(error).splitlines() or ["out of memory"]
         raise RunFailure(status, next((line for line in lines if "error:" in line), lines[0])) from None
+
+
+@cache
+def _as_one_word(folder: Path) -> str:
+    """Drivers on Linux split options at spaces, quoted or not."""
+    if " " not in str(folder):
+        return str(folder)
+    return (
+        f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_RDONLY)}" if sys.platform == "linux" else f'"{folder}"'
+    )
 
 
 class Service:
@@ -91,17 +104,19 @@ class Service:
     @_failing_as("compile_failed")
     def _compile(self, build: Build) -> tuple[cl.Kernel, BuildReport]:
         is_nvidia = self._live.nvidia_capability is not None
-        options = [*build.options, *(["-cl-nv-verbose"] if is_nvidia else [])]
+        options = [word for folder in build.include_folders for word in ("-I", _as_one_word(folder))]
+        options += [*build.options, *(["-cl-nv-verbose"] if is_nvidia else [])]
+        if build.include_folders:
+            os.chdir(build.include_folders[0])  # PoCL looks in the working folder first.
         program = cl.Program(self._context, build.source).build(options)
         kernel = cl.Kernel(program, build.kernel)
+        registers = None
         if is_nvidia:
-            # Its per-kernel limit on the group size can be lower than what it does launch.
             log = program.get_build_info(self._device, cl.program_build_info.LOG)
-            return kernel, BuildReport(self._live.max_group_size, registers_in_log(log, build.kernel))
-        limit = kernel.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, self._device)
-        is_amd = "cl_amd_device_attribute_query" in self._live.extensions
-        binary = program.get_info(cl.program_info.BINARIES)[0] if is_amd else b""
-        return kernel, BuildReport(limit, registers_in_binary(binary, build.kernel))
+            registers = registers_in_log(log, build.kernel)
+        elif "cl_amd_device_attribute_query" in self._live.extensions:
+            registers = registers_in_binary(program.get_info(cl.program_info.BINARIES)[0], build.kernel)
+        return kernel, BuildReport(group_size_limit(kernel, self._device, self._live), registers)
 
     def _handle(self, argument: bytes | LocalArg | SamplerArg | MemoryArg) -> Any:
         match argument:

@@ -153,7 +153,11 @@ class Study:
             "REPLACE INTO findings VALUES (?, ?, ?)", self._id, fingerprint(question), json.dumps(answer)
         )
 
-    def conclude(self, leaders: Sequence[Choice], rejected: Sequence[Choice]) -> None:
+    def conclude(self, leaders: Sequence[Choice], verdicts: Mapping[Choice, bool]) -> None:
+        """`verdicts` says whether each candidate tried is fit for use. Earlier rejections of others stand."""
+        [(earlier,)] = self._query("SELECT coalesce(rejected, '[]') FROM studies WHERE id = ?", self._id)
+        known = dict.fromkeys(_choices(earlier), False) | dict(verdicts)
+        rejected = [choice for choice, is_fit in known.items() if not is_fit]
         lists = (json.dumps([choice.key for choice in choices]) for choices in (leaders, rejected))
         statement = "UPDATE studies SET leaders = ?, rejected = ?, concluded_at = ? WHERE id = ?"
         self._query(statement, *lists, time.time(), self._id)
