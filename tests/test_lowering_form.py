@@ -49,6 +49,12 @@ def test_constant_conditions_leave_only_the_live_arm():
     assert (len(kernel.graph), traffic(kernel)) == (1, [("store", "a", "0", 4)])
 
 
+def test_a_branch_that_changes_nothing_is_dropped():
+    assert (
+        len(body("int x = 1; if (n) { x = 1; } else { int unused = n; } if (b[0]) {} a[0] = x;").graph) == 1
+    )
+
+
 def test_only_what_a_loop_changes_has_a_phi():
     kernel = body(
         """int4 v = 1; int fixed = 7, dead = 8, out = 0;
@@ -112,6 +118,18 @@ def test_an_array_sized_by_macros_is_cleared_by_its_initialiser():
     a = np.ones(6, np.int32)
     interpret(kernel, {"a": a}, 1, 1, N=3)
     assert a.tolist() == [0, 9, 0, 0, 0, 0]
+
+
+def test_a_struct_sized_by_macros_is_copied_in_a_loop():
+    kernel = body(
+        "Row r = {0}, s = r; s = ramp(n); s.t[0] = r.last + ramp(2).last; *(global Row *)a = s;",
+        """typedef struct { int t[N], last; } Row;
+        Row ramp(int by) { Row r; for (int i = 0; i < N; i++) r.t[i] = i * by; r.last = by; return r; }""",
+        N=[2, 3],
+    )
+    a = np.ones(5, np.int32)
+    interpret(kernel, {"a": a}, 1, 1, N=3, n=10)
+    assert a.tolist() == [2, 10, 20, 10, 1]
 
 
 def test_accesses_cover_only_what_is_named():

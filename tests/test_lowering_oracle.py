@@ -116,7 +116,7 @@ def _work_item(kernel, known, memory):
                 continue
             assert not effect.aliases
             at = int(evaluate(effect.offset, known))
-            data = memory[effect.buffer.name]
+            data = memory[effect.buffer if effect.buffer.bytes else effect.buffer.name]
             assert 0 <= at <= len(data) - effect.bytes
             for value in effect.values:
                 cell = data[at : at + value.type.bytes].view(value.type.dtype)
@@ -139,9 +139,7 @@ def interpret(kernel, buffers, items, group, **scalars):
     def arrays(*spaces):
         chosen = [array for array in kernel.arrays if array.space in spaces]
         return {
-            array.name: np.frombuffer(
-                bytearray(array.data or b"\x55" * int(evaluate(array.bytes, scalars))), "u1"
-            )
+            array: np.frombuffer(bytearray(array.data or b"\x55" * int(evaluate(array.bytes, scalars))), "u1")
             for array in chosen
         }
 

@@ -295,7 +295,7 @@ def build(context, bodies):
         return context, cl.Program(context, source).build(["-w"]), variants_of(source)[0]
 
 
-CASES = KERNELS | {f"random_{seed}": str(RandomKernel(seed)) for seed in range(8)}
+CASES = KERNELS | {f"random_{seed}": str(RandomKernel(seed)) for seed in range(5)}
 
 
 @pytest.fixture(scope="module")

@@ -32,6 +32,8 @@ class Unit:
     statements: Handlers
     buffers: Callable[..., Buffer]
     """Makes a Buffer, or gives the equal one that another variant has."""
+    tables: dict[tuple[Node, Type], Storage]
+    """Shared with the other variants."""
     names: dict[str, Storage | Operand] = field(default_factory=dict)
     types: dict[str, Qualified] = field(default_factory=dict)
     """Typedefs, and tags as `struct name`."""

@@ -13,7 +13,7 @@ from ..ir.kernel import Buffer
 from ..ir.types import Scalar
 from ..ir.values import Value
 
-MAX_CELLS = 1 << 18
+MAX_CELLS = 1 << 20
 POINTER_BYTES = 8
 WIDTHS = (1, 2, 3, 4, 8, 16)
 
@@ -22,9 +22,11 @@ Cell = tuple[int, Scalar | None]
 
 
 class Fault(Exception):
-    """A fault in the source. The innermost node being lowered supplies the position."""
+    """A fault in the source. Without a position, it gets that of the innermost node being lowered."""
 
-    position: Position | None = None
+    def __init__(self, cause: str, position: Position | None = None) -> None:
+        super().__init__(cause)
+        self.position = position
 
 
 def long(number: int) -> Value:
@@ -37,7 +39,7 @@ class Type:
         self.element = element
         """The scalar that it is made of; uchar if there are several."""
         self.count = count
-        """How many cells it has; None if that depends on a tuning macro."""
+        """How many cells it has; None if that depends on a tuning macro: its operand is then its address."""
 
     def __str__(self) -> str:
         return self.name
@@ -48,7 +50,7 @@ class Type:
     @cached_property
     def cells(self) -> tuple[Cell, ...]:
         if self.count is None:
-            raise Fault(f"the size of {self} depends on a tuning macro, so it cannot be used as a whole")
+            return ((0, None),)
         if self.count > MAX_CELLS:
             raise Fault(f"{self} has more than {MAX_CELLS:,} scalars, so it cannot be used as a whole")
         return tuple(self._layout())

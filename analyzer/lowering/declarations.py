@@ -11,6 +11,7 @@ from ..ir.values import Value
 from .arithmetic import converted, number
 from .context import Context, Node
 from .datatypes import (
+    MAX_CELLS,
     NUMBERS,
     Address,
     Array,
@@ -25,11 +26,10 @@ from .datatypes import (
     long,
     single,
 )
-from .loops import count
-from .memory import Place, overlay, store
+from .memory import Place, fill, overlay, store, whole
 from .pointers import convert
 from .specifiers import constant, name_type, resolve
-from .syntax import characters
+from .syntax import characters, is_literal
 
 MAX_SSA_CELLS = 256
 _START = long(0)
@@ -56,11 +56,24 @@ def declaration(context: Context, node: Node) -> None:
     is_static = context.names is context.unit.names or "static" in node.storage
     if is_static and qualifiers.isdisjoint(SPACES):
         qualifiers |= {"__constant" if "const" in qualifiers or type_.name == "sampler_t" else "__global"}
+    if "__constant" in qualifiers and is_literal(node.init):
+        context.names[node.name] = _table(context, node, type_, qualifiers)
+        return
     storage = context.names[node.name] = context.storage(node, node.name, type_, qualifiers)
     if type(type_) is Number and node.init and type(node.init) is not c_ast.InitList:
         allocate(context, storage, [(_START, convert(context, context.value(node.init), type_))], node)
     else:
         initialise(context, storage, node.init, node)
+
+
+def _table(context: Context, node: Node, type_: Type, qualifiers: frozenset[str]) -> Storage:
+    """Tables can be long, so one that names nothing is read once for all variants."""
+    tables = context.unit.tables
+    if (node, type_) not in tables:
+        storage = Storage(node.name, type_, qualifiers)
+        initialise(context, storage, node.init, node)
+        tables[node, type_] = storage
+    return tables[node, type_]
 
 
 def initialise(context: Context, storage: Storage, initialiser: Node | None, at: Node) -> None:
@@ -81,17 +94,18 @@ def allocate(context: Context, storage: Storage, writes: Writes | None, at: Node
         return
     space = SPACES[min(spaces)] if spaces else "private"
     storage.fixed = data = None
-    if writes is not None and type_.count and space != "local" and not storage.is_written:
+    may_be_table = space in ("constant", "private") and not storage.is_written
+    if writes is not None and may_be_table and 0 < (type_.count or 0) <= MAX_CELLS:
         parts = _contents(context, type_, writes)
         data = _packed(type_, parts)
-        if space == "constant" or (space == "private" and data):
+        if space == "constant" or data:
             # Compilers move a private table that is never written to constant memory.
             storage.fixed, space = parts, "constant"
     storage.buffer = context.buffer(
         storage.name, space, type_, at, type_.size, data if storage.fixed else None
     )
     if writes is not None and space == "private":
-        _fill(context, storage, writes, at)
+        _write(context, storage, writes, at)
 
 
 def _contents(context: Context, type_: Type, writes: Writes) -> Parts:
@@ -112,25 +126,13 @@ def _packed(type_: Type, parts: Parts) -> bytes | None:
     return bytes(data)
 
 
-def _fill(context: Context, storage: Storage, writes: Writes, at: Node) -> None:
-    def put(offset: Value, operand: Operand) -> None:
-        store(context, Place(operand[0], Address((storage,), offset)), operand[1], at)
-
-    if sum(type_.count or 0 for _, (type_, _) in writes) != storage.type.count:
-        item, length = storage.type, long(1)
-        while isinstance(item, Array) and item.length:
-            length = binary("mul", length, item.length)
-            item = item.item
-        if item.count is None:
-            item = NUMBERS[item.element, 1]
-            length = binary("div", storage.type.size, item.size)
-        bounds = long(0), length, long(1)
-        count(
-            context, at, bounds, lambda index: put(binary("mul", index, item.size), (item, item.zero)), "full"
-        )
+def _write(context: Context, storage: Storage, writes: Writes, at: Node) -> None:
+    types = [type_ for _, (type_, _) in writes]
+    if types != [storage.type] and sum(type_.count or 0 for type_ in types) != storage.type.count:
+        fill(context, whole(storage), at)
         writes = [(offset, operand) for offset, operand in writes if operand[1] != operand[0].zero]
-    for offset, operand in writes:
-        put(offset, operand)
+    for offset, (type_, parts) in writes:
+        store(context, Place(type_, Address((storage,), offset)), parts, at)
 
 
 def _read(context: Context, type_: Type, offset: Value, items: deque[Any], writes: Writes) -> int:

@@ -34,9 +34,7 @@ _ONE = single(const(1))
 def _lookup(context: Context, node: Node) -> Storage | Operand:
     entry = context.names.get(node.name) or context.unit.names.get(node.name)
     if entry is None:
-        fault = Fault(f"'{node.name}' is not declared")
-        fault.position = context.position(node)
-        raise fault
+        raise Fault(f"'{node.name}' is not declared", context.position(node))
     return entry
 
 
@@ -145,7 +143,7 @@ def _read_member(context: Context, node: Node) -> Operand:
         chosen = lanes(node.field.name, type_.width)
         return NUMBERS[type_.element, len(chosen)], tuple([parts[lane % type_.width] for lane in chosen])
     member = _member(Place(type_, Address((), long(0))), node.field.name)
-    if isinstance(member.type, Array):
+    if isinstance(member.type, Array) or type_.count is None:
         return load(context, _member(_temporary(context, operand, node.name), node.field.name), node)
     return member.type, extract(context, type_, parts, member.address.offset.attr, member.cells)
 

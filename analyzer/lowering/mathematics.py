@@ -99,11 +99,10 @@ def _shuffle(*operands: Operand) -> Operand:
 
     def pick(index: Value) -> Value:
         lane = both(cast(index, Scalar.UINT), const(len(parts) - 1, Scalar.UINT))
-        return reduce(
-            lambda rest, k: select(binary("eq", lane, like(lane, k)), parts[k], rest),
-            range(len(parts)),
-            parts[0],
-        )
+        picked: Value = parts[0]
+        for place, part in enumerate(parts):
+            picked = select(binary("eq", lane, like(lane, place)), part, picked)
+        return picked
 
     return vector(map(pick, converted(operands[-1], number(operands[-1][0]))))
 
@@ -114,8 +113,7 @@ def _nan(code: Operand) -> Operand:
 
 
 def _dot(a: Sequence[Value], b: Sequence[Value]) -> Value:
-    total: Value = reduce(add, map(mul, a, b))
-    return total
+    return reduce(add, map(mul, a, b))
 
 
 def _cross(a: Parts, b: Parts) -> Parts:

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
-from ..ir.build import const
+from ..ir.build import binary, const
 from ..ir.kernel import Access, Buffer
 from ..ir.types import Scalar
 from ..ir.values import Value, node
-from .arithmetic import splice
+from .arithmetic import UNSIGNED, splice
 from .context import Context, Node
 from .datatypes import (
+    NUMBERS,
     POINTER_BYTES,
     VOID,
     Address,
@@ -24,9 +25,11 @@ from .datatypes import (
     Type,
     long,
     pointer_to,
+    single,
 )
 from .flow import united
-from .pointers import as_address, as_integer, offset_within, shifted
+from .loops import count
+from .pointers import advanced, as_address, as_integer, offset_within, shifted
 
 
 class Place(NamedTuple):
@@ -182,6 +185,8 @@ def load(context: Context, place: Place, at: Node) -> Operand:
     type_, address = place.type, place.address
     if isinstance(type_, Array):
         return pointer_to(type_.item, place.qualifiers), (address,)
+    if type_.count is None:
+        return type_, (address,)
     cells = place.cells
     if (storage := _known(place)) and (storage.fixed or storage.buffer is None):
         parts = storage.fixed or context.parts(storage)
@@ -215,6 +220,9 @@ def store(
 ) -> None:
     if not context.is_live:
         return
+    if place.type.count is None:
+        fill(context, place, at, parts[0])
+        return
     if kind == "store" and (storage := _known(place)) and storage.buffer is None:
         cells = list(context.parts(storage))
         overlay(context, storage.type, cells, place.address.offset.attr, place.cells, parts)
@@ -228,3 +236,24 @@ def store(
     _emit(context, kind, place, buffers, parts, at)
     for buffer in buffers:
         context.clobber(buffer)
+
+
+def fill(context: Context, place: Place, at: Node, source: Address | None = None) -> None:
+    """Copies to the place, or clears it, in a loop: it may be large, or sized by tuning macros."""
+    item, length = place.type, long(1)
+    while isinstance(item, Array) and item.length:
+        length = binary("mul", length, item.length)
+        item = item.item
+    if item.count is None:
+        item = NUMBERS[UNSIGNED[min(item.align, 4)] if item.element is Scalar.UCHAR else item.element, 1]
+        length = binary("div", place.type.size, item.size)
+
+    def put(index: Value) -> None:
+        def within(address: Address) -> Place:
+            return Place(item, advanced(address, single(index), item.size))
+
+        store(
+            context, within(place.address), load(context, within(source), at)[1] if source else item.zero, at
+        )
+
+    count(context, at, (long(0), length, long(1)), put, "full")

@@ -15,7 +15,20 @@ from ..ir.kernel import Argument, Buffer, Kernel
 from ..runtime import deep_work
 from .calls import bind, call, signature
 from .context import Context, Experience, Frame, Node, Unit
-from .datatypes import SAMPLER, VOID, Address, Array, Fault, Number, Pointer, Record, Type, long, single
+from .datatypes import (
+    SAMPLER,
+    VOID,
+    Address,
+    Array,
+    Fault,
+    Number,
+    Pointer,
+    Record,
+    Storage,
+    Type,
+    long,
+    single,
+)
 from .declarations import SPACES
 from .expressions import EXPRESSIONS
 from .statements import STATEMENTS, function_body, statement_expression
@@ -42,6 +55,7 @@ class Lowerer:
 
     def __init__(self) -> None:
         self._buffers = cache(Buffer)
+        self._tables: dict[tuple[Node, Type], Storage] = {}
         self._last: tuple[Variant, Unit] | None = None
 
     def kernel_names(self, variant: Variant) -> list[str]:
@@ -61,7 +75,7 @@ class Lowerer:
             return _lower(self._last[1], function, position)
 
     def _declare(self, variant: Variant, position: Position) -> Unit:
-        unit = Unit(_EXPRESSIONS, _STATEMENTS, self._buffers)
+        unit = Unit(_EXPRESSIONS, _STATEMENTS, self._buffers, self._tables)
         unit.names.update({name: single(leaf("param", name)) for name in variant.symbols})
         context = Context(unit, position, Experience())
         context.names = unit.names
@@ -115,6 +129,10 @@ def _lower(unit: Unit, function: Node, position: Position) -> Kernel:
 
 def _argument(context: Context, parameter: Node, type_: Type) -> Argument:
     name, position = parameter.name or "", context.position(parameter)
+    if type_.count is None:
+        raise Fault(
+            f"the size of the argument '{name}' depends on a tuning macro; pass a pointer to it", position
+        )
     if not isinstance(type_, Pointer):
         names = _cell_names(type_, name)
         fields = [
@@ -125,13 +143,13 @@ def _argument(context: Context, parameter: Node, type_: Type) -> Argument:
         leaves = {at: value for value, at in fields}
         parts = tuple(leaves.get(at, Address((), long(0))) for at, _ in type_.cells)
         bind(context, parameter, (type_, parts))
-        kind: Literal["sampler", "value"] = "sampler" if type_ is SAMPLER else "value"
+        kind: Literal["sampler", "value", "image", "pointer"] = "sampler" if type_ is SAMPLER else "value"
         return Argument(name, kind, type_.name, position, None, tuple(fields), type_.size.attr)
     spaces = type_.qualifiers.intersection(SPACES)
     if not spaces and not type_.image:
-        fault = Fault(f"the kernel argument '{name}' must point to __global, __local or __constant memory")
-        fault.position = position
-        raise fault
+        raise Fault(
+            f"the kernel argument '{name}' must point to __global, __local or __constant memory", position
+        )
     memory = context.storage((parameter, "memory"), name, VOID)
     memory.buffer = context.buffer(
         name, "image" if type_.image else SPACES[min(spaces)], type_.target, parameter
@@ -139,9 +157,9 @@ def _argument(context: Context, parameter: Node, type_: Type) -> Argument:
     bind(context, parameter, (type_, (Address((memory,), long(0)),)))
     size = type_.target.size
     size_bytes = size.attr if size.op == "const" else type_.target.element.bytes
-    return Argument(
-        name, "image" if type_.image else "pointer", type_.name, position, memory.buffer, (), size_bytes
-    )
+    kind = "image" if type_.image else "pointer"
+    restrict = "restrict" in getattr(parameter.type, "quals", ())
+    return Argument(name, kind, type_.name, position, memory.buffer, (), size_bytes, restrict)
 
 
 def _cell_names(type_: Type, name: str) -> Iterator[str]:

@@ -100,8 +100,9 @@ def statement_expression(context: Context, node: Node) -> Operand:
 
 
 def _if(context: Context, node: Node) -> None:
+    mark, position = context.mark(), context.position(node)
     yes, no = branch(context, node.cond)
-    position = context.position(node)
+    is_two_way = bool(yes and no)
     context.enter(yes, position)
     run(context, node.iftrue)
     after = context.jump()
@@ -109,7 +110,9 @@ def _if(context: Context, node: Node) -> None:
         context.enter(no, context.position(node.iffalse))
         run(context, node.iffalse)
         no = context.jump()
-    context.enter(after + no, position)
+    arms = after + no if node.iffalse else after
+    if not (is_two_way and len(arms) == 1 + bool(node.iffalse) and context.rewind(mark, arms)):
+        context.enter(after + no, position)
 
 
 def _loop(context: Context, node: Node) -> None:
@@ -212,9 +215,10 @@ def function_body(context: Context, body: Node) -> None:
     sequence(context, body.block_items or ())
     for name, edges in frame.jumps.items():
         if edges:
-            fault = Fault(_INTO_LOOP if name in survey(body).labels else f"there is no label '{name}'")
-            fault.position = context.position(survey(body).gotos[str(name)])
-            raise fault
+            raise Fault(
+                _INTO_LOOP if name in survey(body).labels else f"there is no label '{name}'",
+                context.position(survey(body).gotos[str(name)]),
+            )
 
 
 def _declarations(context: Context, node: Node) -> None:

@@ -98,6 +98,19 @@ def lanes(selector: str, width: int) -> tuple[int, ...]:
     return chosen
 
 
+@lru_cache(maxsize=1024)
+def is_literal(initialiser: Node) -> bool:
+    """Whether it is made of numbers alone."""
+    stack = [initialiser]
+    while stack:
+        node = stack.pop()
+        if type(node) in (c_ast.InitList, c_ast.UnaryOp, c_ast.BinaryOp):
+            stack += node
+        elif type(node) is not c_ast.Constant or node.type == "string":
+            return False
+    return True
+
+
 class Survey(NamedTuple):
     assigned: tuple[tuple[str, str | None], ...]
     """Outer variables that it plainly assigns, each with the member if it is only that. A guess."""
