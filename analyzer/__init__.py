@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 # Each name is imported on first use, so that a command pays only for the stages that it runs.
 _EXPORTS = {
+    ".commands.analyze": ("analyze",),
     ".commands.calibrate": ("Calibration", "calibrate"),
     ".commands.devices": ("Devices", "devices"),
     ".commands.dispatch": ("Dispatch", "dispatch"),
@@ -14,6 +15,8 @@ _EXPORTS = {
     ".commands.tune": ("tune",),
     ".confirm.results": ("Recording", "Trial", "Tuning"),
     ".errors": ("InputError", "NoCandidateError", "SourceError", "WgpruneError"),
+    ".findings.analysis": ("Analysis", "KernelAnalysis"),
+    ".findings.finding": ("Finding",),
     ".hardware.catalogue": ("load_device",),
     ".hardware.device": ("Device",),
     ".problem.loading": ("load_problem", "make_problem"),
@@ -23,6 +26,7 @@ _EXPORTS = {
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
 
 if TYPE_CHECKING:
+    from .commands.analyze import analyze as analyze
     from .commands.calibrate import Calibration as Calibration
     from .commands.calibrate import calibrate as calibrate
     from .commands.devices import Devices as Devices
@@ -41,6 +45,9 @@ if TYPE_CHECKING:
     from .errors import NoCandidateError as NoCandidateError
     from .errors import SourceError as SourceError
     from .errors import WgpruneError as WgpruneError
+    from .findings.analysis import Analysis as Analysis
+    from .findings.analysis import KernelAnalysis as KernelAnalysis
+    from .findings.finding import Finding as Finding
     from .hardware.catalogue import load_device as load_device
     from .hardware.device import Device as Device
     from .problem.loading import load_problem as load_problem

@@ -26,7 +26,7 @@ ORDER = [
     {"safety"},
     {"estimate"},
     {"search"},
-    {"confirm"},
+    {"confirm", "findings"},
     {"commands", "reports", "harness", "kernel_tuner"},
     {"cli"},
     {"__init__", "__main__"},

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ..errors import InputError, WgpruneError
-from . import calibrate, devices, dispatch, prune, rank, record, tune
+from . import analyze, calibrate, devices, dispatch, prune, rank, record, tune
 from .console import tell
 
-COMMANDS = [rank, prune, tune, dispatch, record, devices, calibrate]
+COMMANDS = [analyze, rank, prune, tune, dispatch, record, devices, calibrate]
 
 _INTERNAL_ERROR = 70
 _INTERRUPTED = 130

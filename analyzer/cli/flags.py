@@ -27,7 +27,7 @@ def add_target(parser: ArgumentParser, several: bool = False) -> None:
     repeatable = [
         ("--arg", _arguments, "NAME=VALUE", "a scalar argument, or a buffer's contents as NAME=FILE.npy"),
         ("--size", _buffer_sizes, "BUFFER=N", "a buffer's size in scalar components"),
-        ("--param", _parameter, "NAME=A,B,...", "a tunable macro and its values"),
+        ("--param", parameter, "NAME=A,B,...", "a tunable macro and its values"),
     ]
     for flag, read, metavar, purpose in repeatable:
         add(flag, action="extend", default=[], type=read, metavar=metavar, help=f"{purpose}; repeatable")
@@ -167,7 +167,7 @@ def _define(text: str) -> tuple[str, str]:
     return name.strip(), value if equals else "1"
 
 
-def _parameter(text: str) -> list[tuple[str, list[str]]]:
+def parameter(text: str) -> list[tuple[str, list[str]]]:
     name, values = assignment(text)
     return [(name, split_list(values))]
 

@@ -1,0 +1,77 @@
+"""State facts and findings about each kernel, for any launch."""
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError, WgpruneError
+from . import flags
+from .console import Progress, tell
+
+if TYPE_CHECKING:
+    from ..commands.analyze import Build
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "sources", metavar="SOURCE", nargs="+", help="OpenCL source, a problem file or a corpus kernel's name"
+    )
+    flags.add_program(parser)
+    purpose = "a macro to keep symbolic, and its values; repeatable"
+    add("--param", action="extend", default=[], type=flags.parameter, metavar="NAME=A,B,...", help=purpose)
+    flags.add_model(parser, "no macros of a vendor, and warps of 32")
+    purpose = "exit with status 1 if there is such a finding; `all` for any"
+    add("--fail-on", action="extend", default=[], type=flags.split_list, metavar="ID,...", help=purpose)
+    purpose = "an analysis of your own, from a module that Python can import; repeatable"
+    add("--pass", dest="passes", action="append", default=[], type=_pass, metavar="MODULE:NAME", help=purpose)
+    flags.add_output(parser, ("text", "json", "dot", "sarif", "findings"))
+
+
+def run(options: Namespace) -> None:
+    from ..commands.analyze import analyze
+    from ..findings.finding import KINDS
+    from ..problem.messages import suggestion
+    from ..reports.analysis import write_analysis
+
+    for kind in () if options.passes else options.fail_on:
+        if kind not in ("all", *KINDS):
+            raise InputError(f"--fail-on: there is no finding {kind!r}{suggestion(kind, KINDS)}")
+    errors: list[InputError] = []
+    with Progress(options.quiet) as progress:
+        analysis = analyze(
+            *options.sources,
+            device=options.device,
+            passes=options.passes,
+            on_error=errors.append,
+            progress=progress,
+            **_build(options),
+        )
+    if analysis.kernels:
+        write_analysis(sys.stdout, analysis, options.format)
+    if errors:
+        tell(*(f"wgprune: {error}" for error in errors[:-1]))
+        raise errors[-1]
+    if failing := sorted({f.id for f in analysis.findings if {f.id, "all"} & set(options.fail_on)}):
+        raise WgpruneError(f"failed on {', '.join(failing)}")
+
+
+def _build(options: Namespace) -> "Build":
+    return {
+        "kernel": options.kernel,
+        "prepend": options.prepend,
+        "options": options.options,
+        "defines": dict(options.define),
+        "parameters": dict(options.param),
+    }
+
+
+def _pass(name: str) -> Any:
+    try:
+        found = resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise ArgumentTypeError(f"{error} (is its folder in PYTHONPATH?)") from None
+    if not callable(found):
+        raise ArgumentTypeError(f"expected MODULE:FUNCTION, found {name!r}")
+    return found

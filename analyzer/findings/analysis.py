@@ -1,0 +1,118 @@
+"""The result of `analyze`: all that is known of each kernel without a launch."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..errors import InputError, Position
+from ..frontend.variants import parse_variants
+from ..hardware.device import Device
+from ..ir.kernel import Assumption
+from ..lowering.program import Lowerer
+from ..passes.facts import Facts, find_facts
+from ..problem.model import Problem, Setting
+from ..problem.space import count_rows, enumerate_settings
+from ..safety.rules import ignores_group_size
+from ..search.remarks import assumptions_of
+from ..trace.scope import Data
+from . import description
+from .constraints import Constraint, Padding, padding_of, sizes_of
+from .finding import Finding, one_for_each_place
+from .reading import Reading
+from .static import findings_at_sizes, findings_in_source
+
+Pass = Callable[[Facts], Iterable[Finding]]
+
+
+@dataclass(frozen=True, eq=False)
+class KernelAnalysis:
+    name: str
+    position: Position
+    arguments: Mapping[str, str]
+    """The type of each."""
+    dimensions: int
+    variants: int
+    """How many different programs the tuning macros make. Findings are of all; the rest is of one."""
+    setting: Mapping[str, Setting]
+    """Chooses that one: the baseline, or else the first."""
+    loops: tuple[description.LoopSummary, ...]
+    accesses: tuple[description.AccessSummary, ...]
+    local_memory: tuple[description.ArraySummary, ...]
+    barriers: tuple[description.BarrierSummary, ...]
+    sizes: str
+    """The work-group sizes that the constraints leave, or `any`."""
+    size_independent: bool
+    """Whether the result is proved not to depend on the work-group size."""
+    constraints: tuple[Constraint, ...]
+    padding: tuple[Padding, ...]
+    assumptions: tuple[Assumption, ...]
+    findings: tuple[Finding, ...]
+    facts: Facts = field(repr=False)
+    """With the IR and its graph."""
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    kernels: tuple[KernelAnalysis, ...]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        """Those in a helper that several kernels call are listed once."""
+        return one_for_each_place(finding for kernel in self.kernels for finding in kernel.findings)
+
+
+def read_kernels(problem: Problem, device: Device) -> dict[str, list[Reading]]:
+    """Each kernel, or the problem's own, in every variant that compiles. The baseline's variant is first."""
+    settings = enumerate_settings(problem)
+    if not (count := count_rows(settings)):
+        raise InputError("restrictions: no setting of the parameters satisfies them all")
+    distance = np.zeros(count)
+    for name, value in (problem.baseline or {}).items():
+        distance += name in settings and settings[name].astype(str) != str(value)
+    variants = parse_variants(problem.program, settings, device.macros)
+    lowerer, errors = Lowerer(), []
+    readings: dict[str, list[Reading]] = {}
+    for variant in sorted(variants, key=lambda variant: distance[variant.rows].min()):
+        row = variant.rows[distance[variant.rows].argmin()]
+        setting = {name: column[row].item() for name, column in settings.items()}
+        try:
+            names = [name for name in lowerer.kernel_names(variant) if problem.kernel in (None, name)]
+            kernels = [lowerer.lower(variant, name) for name in names]
+        except InputError as error:
+            errors.append(error)
+            continue
+        for kernel in kernels:
+            readings.setdefault(kernel.name, []).append(Reading(find_facts(kernel), variant, setting, device))
+    if len(errors) == len(variants):
+        raise errors[0]
+    return readings
+
+
+def analyse_kernels(problem: Problem, device: Device, passes: Sequence[Pass]) -> Iterator[KernelAnalysis]:
+    for readings in read_kernels(problem, device).values():
+        first, facts = readings[0], readings[0].facts
+        sizes = sizes_of(first)
+        findings = list(findings_at_sizes(first, sizes))
+        for reading in readings:
+            findings += findings_in_source(reading)
+            findings += (finding for find in passes for finding in find(reading.facts))
+        yield KernelAnalysis(
+            name=facts.kernel.name,
+            position=facts.kernel.position,
+            arguments={argument.name: argument.type_name for argument in facts.kernel.arguments},
+            dimensions=first.dimensions,
+            variants=len(readings),
+            setting=first.setting,
+            loops=tuple(description.loops_in(facts)),
+            accesses=tuple(description.accesses_in(facts)),
+            local_memory=tuple(description.local_arrays_in(facts)),
+            barriers=tuple(description.barriers_in(facts)),
+            sizes=sizes.rule,
+            size_independent=ignores_group_size(facts),
+            constraints=sizes.constraints,
+            padding=tuple(padding_of(first)),
+            assumptions=tuple(sorted(set(assumptions_of(facts, Data({}))), key=lambda a: (a.position, a.id))),
+            findings=one_for_each_place(findings),
+            facts=facts,
+        )

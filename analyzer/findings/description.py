@@ -1,0 +1,145 @@
+"""A kernel's loops, accesses, arrays and barriers in words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..errors import Position
+from ..ir.build import const
+from ..ir.kernel import TEXEL_BYTES
+from ..ir.printing import show
+from ..ir.types import Scalar
+from ..ir.values import Value
+from ..passes.domains import loops_of, tests_of, values_of
+from ..passes.facts import Facts, Site
+from ..passes.uniformity import LOCAL_IDS, varies_by_lane
+
+Uniformity = Literal["launch", "group", "work-item"]
+"""The widest set of work-items that agree on a value."""
+
+
+@dataclass(frozen=True)
+class LoopSummary:
+    position: Position
+    counter: str
+    """What strides call its iteration number."""
+    depth: int
+    trips: str
+    uniformity: Uniformity
+
+
+@dataclass(frozen=True)
+class AccessSummary:
+    position: Position
+    kind: str
+    space: str
+    buffer: str
+    bytes: int
+    base: str
+    strides: Mapping[str, str]
+    """In bytes, by id, loop counter or other index."""
+    pattern: str
+    """uniform, contiguous, strided, indirect or irregular: how work-items that are neighbours in x differ."""
+    words: str
+    uniformity: Uniformity
+    guards: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ArraySummary:
+    position: Position
+    name: str
+    bytes: str | None
+    """None for an argument, whose size the host sets."""
+
+
+@dataclass(frozen=True)
+class BarrierSummary:
+    position: Position
+    name: str
+    loop_depth: int
+    uniformity: Uniformity
+    """Of the tests and loop bounds that lead to it."""
+
+
+def uniformity_of(values: Sequence[Value]) -> Uniformity:
+    if any(map(varies_by_lane, values)):
+        return "work-item"
+    return "group" if any(s.op == "group_id" for value in values for s in value.reads) else "launch"
+
+
+def loops_in(facts: Facts) -> Iterator[LoopSummary]:
+    for loop in facts.loops:
+        limits, depth = loop.repeat.limits, len(loops_of(loop.domain))
+        bounds = ", ".join(map(_trips, limits))
+        trips = f"min({bounds})" if len(limits) > 1 else bounds or "no bound found"
+        yield LoopSummary(loop.position, show(loop.repeat.counter), depth, trips, uniformity_of(limits))
+
+
+def _trips(limit: Value) -> str:
+    """Without the floor of 0 that every count has."""
+    if limit.op == "max" and const(0, Scalar.LONG) in limit.args:
+        return show(next(arg for arg in limit.args if arg.op != "const"))
+    if not any(source.op == "search" for source in limit.reads):
+        return show(limit)
+    on_data = any(source.op in ("load", "unknown") for source in limit.reads)
+    return "until a test on data fails" if on_data else "until a test fails (no closed form)"
+
+
+def accesses_in(facts: Facts) -> Iterator[AccessSummary]:
+    for site in facts.sites:
+        access = site.access
+        if access.buffer.space != "private":
+            yield AccessSummary(
+                access.position,
+                access.kind,
+                access.buffer.space,
+                access.buffer.name,
+                access.bytes,
+                show(site.address.base),
+                {show(index): show(stride) for index, stride in site.address.terms},
+                *_pattern(site),
+                uniformity_of([site.offset]),
+                tuple(map(show, tests_of(site.domain))),
+            )
+
+
+def stride_along_x(site: Site) -> Value | None:
+    """The bytes between work-items that are neighbours in x, if that is the same for all of them."""
+    terms = [term for term in site.address.terms if LOCAL_IDS[0] in term.index.reads]
+    return terms[0].stride if [term.index for term in terms] == [LOCAL_IDS[0]] else None
+
+
+def is_indirect(site: Site) -> bool:
+    return any(s.op in ("load", "unknown") and varies_by_lane(s) for s in site.offset.reads)
+
+
+def _pattern(site: Site) -> tuple[str, str]:
+    if not varies_by_lane(site.offset):
+        return "uniform", "one address for the whole work-group"
+    if is_indirect(site):
+        return "indirect", "at an index that comes from data"
+    if not any(LOCAL_IDS[0] in index.reads for index, _ in site.address.terms):
+        return "uniform", "one address for neighbours in x"
+    if (stride := stride_along_x(site)) is None:
+        return "irregular", "not linear in the id in x"
+    step = TEXEL_BYTES if site.access.buffer.space == "image" else site.access.bytes
+    if stride.op == "const" and abs(stride.attr) == step:
+        return "contiguous", "neighbours in x are adjacent" + ", backwards" * (stride.attr < 0)
+    if site.access.buffer.space == "image":
+        return "strided", "neighbours in x are not adjacent texels"
+    return "strided", f"neighbours in x are {show(stride)} bytes apart"
+
+
+def local_arrays_in(facts: Facts) -> Iterator[ArraySummary]:
+    kernel = facts.kernel
+    for buffer in (*kernel.arrays, *(argument.buffer for argument in kernel.arguments)):
+        if buffer is not None and buffer.space == "local":
+            yield ArraySummary(buffer.position, buffer.name, show(buffer.bytes) if buffer.bytes else None)
+
+
+def barriers_in(facts: Facts) -> Iterator[BarrierSummary]:
+    for sync, domain in facts.syncs:
+        yield BarrierSummary(
+            sync.position, sync.name, len(loops_of(domain)), uniformity_of(values_of(domain))
+        )

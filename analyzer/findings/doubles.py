@@ -1,0 +1,53 @@
+"""Finds the constants that turn a kernel's float arithmetic into double."""
+
+from collections.abc import Iterator
+
+from pycparser import c_ast
+
+from ..errors import Position
+from ..ir.types import Scalar
+from ..ir.values import walk
+from ..passes.domains import values_of
+from .finding import Finding
+from .reading import Reading
+
+
+def accidental_doubles(reading: Reading) -> Iterator[Finding]:
+    """A kernel that has double data, or names the type, is taken to want it."""
+    facts = reading.facts
+    if not any(work.unit == "fp64" for work in facts.work):
+        return
+    nodes = list(_nodes_reached(reading))
+    types = (name for node in nodes if isinstance(node, c_ast.IdentifierType) for name in node.names)
+    if any(name.startswith("double") for name in types):
+        return
+    roots = [value for site in facts.sites for value in (*site.access.values, *values_of(site.domain))]
+    roots += [value for block in facts.kernel.graph for phi in block.phis.values() for value in phi.values()]
+    used = {abs(v.attr) for v in walk(roots) if v.op == "const" and v.type is Scalar.DOUBLE}
+    literals = [n for n in nodes if isinstance(n, c_ast.Constant) and n.type == "double"]
+    for literal in [n for n in literals if _number(n.value) in used] or literals[:1]:
+        yield Finding(
+            "accidental-double",
+            Position(literal.coord.file, literal.coord.line, literal.coord.column or 1),
+            f"the constant {literal.value} is a double, and so is the arithmetic on it",
+            f"write {literal.value}f, or use the _F form of a built-in constant",
+        )
+
+
+def _number(text: str) -> float:
+    return float.fromhex(text) if text.lower().startswith("0x") else float(text)
+
+
+def _nodes_reached(reading: Reading) -> Iterator[c_ast.Node]:
+    """Those of the kernel, and of the functions, types and constants that it names."""
+    declared: dict[str, list[c_ast.Node]] = {}
+    for node in reading.variant.declarations:
+        name = node.decl.name if isinstance(node, c_ast.FuncDef) else getattr(node, "name", None)
+        declared.setdefault(name or "", []).append(node)
+    pending = declared.pop(reading.facts.kernel.name)
+    while pending:
+        yield (node := pending.pop())
+        pending += node
+        names = [node.name] if isinstance(node, c_ast.ID) else getattr(node, "names", ())
+        for name in names:
+            pending += declared.pop(name, ())

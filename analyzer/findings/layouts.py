@@ -1,0 +1,126 @@
+"""What accesses would cost if their buffers were laid out in another way."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import ceil_div
+from ..hardware.device import Device
+from ..ir.build import binary, cast, const
+from ..ir.kernel import Buffer
+from ..ir.types import Scalar
+from ..ir.values import Value
+from ..passes.facts import Facts, Site
+from ..passes.uniformity import LOCAL_IDS
+from ..trace.launches import Launches
+from ..trace.requests import WIDTHS, Request, RequestQuery
+from ..trace.tables import Tables
+from .description import is_indirect
+
+_POINTS = 1 << 11
+_PADS = (1, 2, 3, 4, 8)
+_LEAST_CONFLICT = 1.9
+
+
+class Conflict(NamedTuple):
+    """The worst bank conflict on one array, and the padding that does most against it."""
+
+    site: Site
+    ways: float
+    pitch_bytes: int
+    pad_bytes: int
+    """0 if no padding helps."""
+    ways_left: float
+    padded: dict[Site, Site]
+
+    @property
+    def evidence(self) -> str:
+        access = self.site.access
+        return f"the {access.kind} of {access.buffer.name} has a {self.ways:.0f}-way bank conflict"
+
+    @property
+    def action(self) -> str:
+        buffer = self.site.access.buffer
+        if not self.pad_bytes:
+            return f"let neighbouring work-items use adjacent elements of {buffer.name}"
+        pitch, pad = (size // buffer.element.bytes for size in (self.pitch_bytes, self.pad_bytes))
+        outcome = "ends it" if self.ways_left < 1.05 else f"leaves {self.ways_left:.2g} ways"
+        return f"pad each {pitch} elements of {buffer.name} to {pitch + pad}, which {outcome}"
+
+
+def long(number: int) -> Value:
+    return const(number, Scalar.LONG)
+
+
+def moved(site: Site, place: Callable[[Value], Value]) -> Site:
+    """The access where `place` maps each offset, and so each stride, to a new one."""
+    base, terms = site.address
+    parts = (binary("mul", cast(index, Scalar.LONG), place(stride)) for index, stride in terms)
+    return replace(site, offset=reduce(lambda a, b: binary("add", a, b), parts, place(base)))
+
+
+def transposed(site: Site, pitch_bytes: int, rows: int) -> Site:
+    """The access once the `rows` rows of its buffer have become columns."""
+
+    def place(offset: Value) -> Value:
+        row, column = (binary(op, offset, long(pitch_bytes)) for op in ("div", "rem"))
+        return binary("add", binary("mul", row, long(site.access.bytes)), binary("mul", column, long(rows)))
+
+    return moved(site, place)
+
+
+def conflict_ways(site: Site, request: Request, device: Device) -> float:
+    """How many times the passes that a warp takes when its addresses are adjacent."""
+    width = np.clip(site.access.bytes, WIDTHS[0], WIDTHS[-1])
+    least = ceil_div(device.warp_size * width, device.local_banks * device.bank_bytes)
+    return max(float(request.passes(width)[0] / least), 1.0)
+
+
+def conflicts_in(facts: Facts, launch: Launches, device: Device) -> Iterator[Conflict]:
+    """`launch` has one candidate."""
+
+    def ways(site: Site) -> float:
+        query, rows = RequestQuery.of(site), np.arange(1)
+        request = Tables(launch, device, [(rows, [query])], _POINTS).ask(query, rows)
+        return conflict_ways(site, request, device)
+
+    arrays: dict[Buffer, list[Site]] = defaultdict(list)
+    for site in facts.sites:
+        if site.access.buffer.space == "local" and site.emitted and not is_indirect(site):
+            arrays[site.access.buffer].append(site)
+    for sites in arrays.values():
+        patterns = list({site.address.terms: site for site in reversed(sites)}.values())
+        worst = max(reversed(patterns), key=ways)
+        if (most := ways(worst)) < _LEAST_CONFLICT:
+            continue
+        best = Conflict(worst, most, 0, 0, most, {})
+        for pitch, pad, padded in _paddings(worst, sites, launch, device):
+            if (left := max(ways(padded[site]) for site in patterns)) < best.ways_left - 0.05:
+                best = Conflict(worst, most, pitch, pad, left, padded)
+            if best.ways_left == 1:
+                break
+        yield best
+
+
+def _paddings(
+    worst: Site, sites: Sequence[Site], launch: Launches, device: Device
+) -> Iterator[tuple[int, int, dict[Site, Site]]]:
+    """Longer rows, where work-items step by rows; then a gap after each round of the banks."""
+    scope, width = launch.scope(np.arange(1)), max(site.access.bytes for site in sites)
+    strides = {
+        abs(int(scope.column(stride)[0])) for index, stride in worst.address.terms if index in LOCAL_IDS
+    }
+    for pitch in sorted(stride for stride in strides if stride > 4 * width):
+        for pad in _PADS:
+            place = _with_gaps(pitch, pad * width)
+            yield pitch, pad * width, {site: moved(site, place) for site in sites}
+    pitch, pad = device.local_banks * device.bank_bytes, max(width, device.bank_bytes)
+    yield pitch, pad, {site: replace(site, offset=_with_gaps(pitch, pad)(site.offset)) for site in sites}
+
+
+def _with_gaps(pitch: int, pad: int) -> Callable[[Value], Value]:
+    return lambda offset: binary("add", offset, binary("mul", binary("div", offset, long(pitch)), long(pad)))

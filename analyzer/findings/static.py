@@ -1,0 +1,107 @@
+"""The findings that hold for any launch."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ..ir.printing import show
+from ..passes.facts import Site
+from ..passes.uniformity import GLOBAL_IDS, LOCAL_SIZES, varies_by_lane
+from .constraints import DEPENDS, Sizes, unguarded_site
+from .description import is_indirect, stride_along_x
+from .doubles import accidental_doubles
+from .finding import Finding
+from .layouts import conflicts_in
+from .reading import Reading, names_read
+
+TRANSPOSE = (
+    "let neighbours in x use adjacent elements: swap the ids, transpose the data or stage it in local memory"
+)
+_USUAL_GROUP_SIZE = 256
+
+
+def findings_in_source(reading: Reading) -> Iterator[Finding]:
+    yield from _uncoalesced(reading)
+    yield from accidental_doubles(reading)
+    yield from arrays_in_memory(reading)
+    for d in range(0 if reading.required_size else reading.dimensions):
+        site = unguarded_site(reading, d)
+        if site and not site.offset.reads.isdisjoint((GLOBAL_IDS[d], LOCAL_SIZES[d])):
+            yield missing_bounds_test(site, d)
+
+
+def findings_at_sizes(reading: Reading, sizes: Sizes) -> Iterator[Finding]:
+    for constraint in sizes.constraints:
+        if constraint.rule != DEPENDS and (not reading.required_size or constraint.rule == "no size"):
+            evidence = f"{constraint.cause}, so the work-group size is limited: {constraint.rule}"
+            action = "declare the size with reqd_work_group_size, or make the kernel follow get_local_size"
+            yield Finding("size-constraint", constraint.position, evidence, action)
+    if len(shapes := sizes.allowed):
+        yield from _bank_conflicts(reading, shapes[_most_usual(reading, sizes)])
+
+
+def missing_bounds_test(site: Site, d: int) -> Finding:
+    access = site.access
+    return Finding(
+        "missing-bounds-test",
+        access.position,
+        f"no bounds test guards the {access.kind} of {access.buffer.name}, "
+        f"so local_{'xyz'[d]} must divide the global size",
+        f"guard it with `if (get_global_id({d}) < size)`, so that the global size can be padded",
+    )
+
+
+def arrays_in_memory(reading: Reading) -> Iterator[Finding]:
+    """No unrolling turns an index that differs between work-items into a constant."""
+    seen = set()
+    for site in reading.facts.sites:
+        buffer = site.access.buffer
+        if buffer.space == "private" and site.emitted and varies_by_lane(site.offset) and buffer not in seen:
+            seen.add(buffer)
+            yield array_in_memory(site)
+
+
+def array_in_memory(site: Site) -> Finding:
+    name = site.access.buffer.name
+    return Finding(
+        "register-spill",
+        site.access.position,
+        f"the private array {name} has an index that the compiler cannot know, so it lives in memory",
+        f"index {name} by constants or the counters of unrolled loops, or move it to local memory",
+    )
+
+
+def _uncoalesced(reading: Reading) -> Iterator[Finding]:
+    for site in reading.facts.sites:
+        access, stride = site.access, stride_along_x(site)
+        if access.buffer.space != "global" or not site.emitted or stride is None or is_indirect(site):
+            continue
+        step = reading.number(stride)
+        if step is None or abs(step) >= max(reading.device.sector_bytes, 4 * access.bytes):
+            evidence = (
+                f"neighbouring work-items {_verb(site)} {access.buffer.name} {show(stride)} bytes apart"
+            )
+            yield Finding("uncoalesced-access", access.position, evidence, TRANSPOSE)
+
+
+def _verb(site: Site) -> str:
+    return {"load": "read", "store": "write", "atomic": "update"}[site.access.kind]
+
+
+def _most_usual(reading: Reading, sizes: Sizes) -> int:
+    """The allowed shape that is nearest to whole warps along x, and then to the usual group size."""
+    shapes = sizes.allowed
+    width = np.minimum(shapes[:, 0], reading.device.warp_size)
+    uneven = (shapes & (shapes - 1) != 0).any(axis=1)
+    distance = np.abs(np.log(shapes.prod(axis=1) / _USUAL_GROUP_SIZE))
+    return int(np.lexsort((shapes[:, 0], distance, -width, uneven & (shapes[:, 0] > width)))[0])
+
+
+def _bank_conflicts(reading: Reading, shape: np.ndarray) -> Iterator[Finding]:
+    known = tuple(site for site in reading.facts.sites if not names_read([site.offset], "arg"))
+    at = "x".join(map(str, shape[: reading.dimensions]))
+    launch = reading.launches(shape[None])
+    for conflict in conflicts_in(replace(reading.facts, sites=known), launch, reading.device):
+        position = conflict.site.access.position
+        yield Finding("bank-conflict", position, f"{conflict.evidence} in groups of {at}", conflict.action)
