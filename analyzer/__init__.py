@@ -9,6 +9,7 @@ _EXPORTS = {
     ".commands.calibrate": ("Calibration", "calibrate"),
     ".commands.devices": ("Devices", "devices"),
     ".commands.dispatch": ("Dispatch", "dispatch"),
+    ".commands.evaluate": ("evaluate",),
     ".commands.lookup": ("lookup",),
     ".commands.rank": ("prune", "rank"),
     ".commands.record": ("record",),
@@ -19,8 +20,11 @@ _EXPORTS = {
     ".findings.finding": ("Finding",),
     ".hardware.catalogue": ("load_device",),
     ".hardware.device": ("Device",),
+    ".harness.metrics": ("Prediction",),
+    ".harness.scoring": ("Evaluation",),
     ".problem.loading": ("load_problem", "make_problem"),
     ".problem.model": ("Memory", "Problem"),
+    ".reports.t4": ("write_t4",),
     ".search.ranking": ("Candidate", "Ranking"),
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -33,6 +37,7 @@ if TYPE_CHECKING:
     from .commands.devices import devices as devices
     from .commands.dispatch import Dispatch as Dispatch
     from .commands.dispatch import dispatch as dispatch
+    from .commands.evaluate import evaluate as evaluate
     from .commands.lookup import lookup as lookup
     from .commands.rank import prune as prune
     from .commands.rank import rank as rank
@@ -50,16 +55,21 @@ if TYPE_CHECKING:
     from .findings.finding import Finding as Finding
     from .hardware.catalogue import load_device as load_device
     from .hardware.device import Device as Device
+    from .harness.metrics import Prediction as Prediction
+    from .harness.scoring import Evaluation as Evaluation
     from .problem.loading import load_problem as load_problem
     from .problem.loading import make_problem as make_problem
     from .problem.model import Memory as Memory
     from .problem.model import Problem as Problem
+    from .reports.t4 import write_t4 as write_t4
     from .search.ranking import Candidate as Candidate
     from .search.ranking import Ranking as Ranking
 else:
     __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name: str) -> Any:
+        if name == "kernel_tuner":
+            return import_module(".kernel_tuner", __name__)
         if name not in _MODULE_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         value = globals()[name] = getattr(import_module(_MODULE_OF[name], __name__), name)

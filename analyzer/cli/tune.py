@@ -16,11 +16,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--replay", metavar="TABLE", help="look times up in this CSV table in place of running"
     )
+    parser.add_argument("--t4", metavar="FILE.json", help="also write the results here, in the T4 format")
     flags.add_output(parser)
 
 
 def run(options: Namespace) -> None:
     from ..commands.tune import tune
+    from ..reports.t4 import write_t4
     from ..reports.tuning import tuning_remarks, write_tuning
 
     problem = flags.problem_from(options, options.target)
@@ -35,5 +37,7 @@ def run(options: Namespace) -> None:
         )
     tell_beside_csv(options.format, tuning_remarks(tuning))
     write_tuning(sys.stdout, tuning, options.format)
+    if options.t4:
+        write_t4(tuning, options.t4)
     if tuning.best is None:
         raise NoCandidateError(tuning.failure)

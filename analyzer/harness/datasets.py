@@ -17,6 +17,7 @@ from ..hardware.live import _best_match
 from ..problem.loading import load_problem
 from ..problem.model import LOCAL_NAMES, Candidates, Problem
 from ..problem.names import columns_of
+from ..problem.space import count_rows
 from ..problem.tables import Table, _find_header, _read_lines, read_table
 from ..search.study import Study
 from .formats import read_results
@@ -29,7 +30,7 @@ _TRUTH = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": F
 
 @dataclass(frozen=True, eq=False)
 class Timings:
-    """The distinct rows of a table that ran or that did not compile, in an order that owes nothing to time."""
+    """A table's distinct rows that ran or did not compile, in an order that owes nothing to time."""
 
     problem: Problem
     device: Device
@@ -38,17 +39,13 @@ class Timings:
     """NaN where the row did not compile."""
 
     def study(self) -> Study:
-        study = Study(self.problem, self.device, self.rows)
-        if len(study.everything) > len(self.time_ms):
-            raise InputError("no column local_x to say which work-group size each time is of")
-        return study
+        return Study(self.problem, self.device, self.rows)
 
     def places_of(self, candidates: Candidates) -> Array:
         """Each candidate's row here."""
-        count, columns = len(self.time_ms), columns_of(candidates)
-        joined = (np.concatenate([column, columns[name]]) for name, column in self.rows.items())
-        first, inverse = distinct_rows(joined, count + len(candidates))
-        return np.asarray(first[inverse[count:]])
+        if len(candidates) > len(self.time_ms):
+            raise InputError("no column local_x to say which work-group size each time is of")
+        return places_in(self.rows, candidates)
 
     def times_of(self, candidates: Candidates) -> Array:
         return np.asarray(self.time_ms[self.places_of(candidates)])
@@ -110,6 +107,14 @@ def find_tables(folder: str | Path, only: str | None = None) -> list[Measured]:
     if not (chosen := [table for table in tables if pattern.search(table.name)]):
         raise InputError(f"only: {only!r} matches no table; their names are like {tables[0].name}")
     return chosen
+
+
+def places_in(rows: Mapping[str, Array], candidates: Candidates) -> Array:
+    """The row that each candidate was made from."""
+    count, columns = count_rows(rows), columns_of(candidates)
+    joined = (np.concatenate([column, columns[name]]) for name, column in rows.items())
+    first, inverse = distinct_rows(joined, count + len(candidates))
+    return np.asarray(first[inverse[count:]])
 
 
 def device_called(name: str, reported: str = "") -> Device:

@@ -84,7 +84,7 @@ def _cache_results(document: Mapping[str, Any]) -> Iterator[_Result]:
 def _t4_results(document: Mapping[str, Any]) -> Iterator[_Result]:
     default_unit = document.get("metadata", {}).get("timeunit", "ms")
     for entry in document["results"]:
-        time = next((m for m in entry.get("measurements", ()) if m["name"].lower() == "time"), {})
+        time: Any = next((m for m in entry.get("measurements", ()) if m["name"].lower() == "time"), {})
         if (unit := (time.get("unit") or default_unit).lower()) not in _UNIT_MS:
             raise ValueError(f"unknown unit of time {unit!r}")
         outcome = entry["invalidity"]

@@ -1,0 +1,124 @@
+"""`evaluate`: score the model and baselines against measured tables."""
+
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor, as_completed
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from ..errors import InputError, WgpruneError
+from ..estimate.fitting import Sample
+from ..estimate.timing import SWITCHES
+from ..harness.datasets import Measured, find_tables
+from ..harness.methods import BASELINES, MODEL, Ranker
+from ..harness.refitting import Fit, refit
+from ..harness.scoring import Evaluation, Plan, score_table
+from ..reports.evaluation import prepare_folder, save_evaluation
+
+Result = TypeVar("Result")
+LeaveOut = Literal["family", "device"]
+
+MAX_RUNS = 10_000
+# The analysis changes interpreter-wide settings, so the threads of one process take turns.
+_TURN = threading.Lock()
+
+
+def evaluate(
+    folder: str | Path,
+    only: str | None = None,
+    *,
+    rankers: Mapping[str, Ranker] | None = None,
+    without: str | Sequence[str] = (),
+    leave_out: LeaveOut | None = None,
+    runs: int = 10,
+    executor: Executor | None = None,
+    out: str | Path | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Evaluation:
+    """Scores the model, the baselines and `rankers` on the folder's tables whose names match `only`.
+
+    `without` names terms of the model to switch off, one at a time, or is "all". With `leave_out`, each table
+    meets a model refitted to the folder's other families or devices. `runs` is the length of the search.
+    `out` is a folder for the scores and plots. Tables that cannot be used are listed in `failed`.
+    """
+    plan = _plan(rankers or {}, without, runs)
+    if leave_out not in (None, "family", "device"):
+        raise InputError(f"leave_out: expected family or device, found {leave_out!r}")
+    tables, pool = find_tables(folder, only), _Pool(executor, progress)
+    if out is not None:
+        prepare_folder(Path(out))
+    fits: Mapping[str, Fit | None] = dict.fromkeys(table.name for table in tables)
+    if leave_out:
+        fits = _left_out_fits(pool, tables, find_tables(folder), leave_out)
+    scored = pool.map(
+        "scored", score_table, {t.name: (t, plan, fits[t.name]) for t in tables if t.name in fits}
+    )
+    if not scored:
+        raise InputError("\n".join(f"{name}: {cause}" for name, cause in pool.failed.items()))
+    evaluation = Evaluation(tuple(scored.values()), pool.failed, runs, leave_out)
+    if out is not None:
+        save_evaluation(evaluation, Path(out))
+    return evaluation
+
+
+def _plan(rankers: Mapping[str, Ranker], without: str | Sequence[str], runs: int) -> Plan:
+    if not isinstance(runs, int) or not 0 <= runs <= MAX_RUNS:
+        raise InputError(f"runs: expected a whole number from 0 to {MAX_RUNS:,}, found {runs}")
+    known = {term.lower(): [term] for term in SWITCHES} | {"all": list(SWITCHES)}
+    terms = []
+    for word in [without] if isinstance(without, str) else without:
+        if (spelling := word.lower().replace("-", " ").replace("_", " ").strip()) not in known:
+            raise InputError(f"without: no term {word!r}; choose among {', '.join(SWITCHES)}, or all")
+        terms += known[spelling]
+    if taken := {MODEL, *BASELINES, *(f"without {term}" for term in terms)}.intersection(rankers):
+        raise InputError(f"rankers: {min(taken)!r} names a built-in method; choose another name")
+    return Plan(rankers, tuple(dict.fromkeys(terms)), runs)
+
+
+class _Pool:
+    """Runs named tasks, here or on an executor. One that meets bad input does not stop the others."""
+
+    def __init__(self, executor: Executor | None, progress: Callable[[str], None] | None) -> None:
+        self._executor, self._say = executor, progress or (lambda _: None)
+        self.failed: dict[str, str] = {}
+
+    def map(self, verb: str, task: Callable[..., Result], calls: Mapping[str, Any]) -> dict[str, Result]:
+        """`calls` has each task's arguments."""
+        futures, results = [], {}
+        try:
+            if self._executor:
+                futures += [self._executor.submit(_attempt, name, task, *calls[name]) for name in calls]
+                outcomes = (future.result() for future in as_completed(futures))
+            else:
+                outcomes = (_attempt(name, task, *calls[name]) for name in calls)
+            for name, outcome in outcomes:
+                results[name] = outcome
+                self._say(f"{len(results)}/{len(calls)} {verb} {name}")
+        finally:
+            for future in futures:
+                future.cancel()
+        self.failed |= {name: str(results[name]) for name in calls if isinstance(results[name], WgpruneError)}
+        return {name: results[name] for name in calls if not isinstance(results[name], WgpruneError)}
+
+
+def _attempt(name: str, task: Callable[..., Any], *arguments: Any) -> tuple[str, Any]:
+    try:
+        with _TURN:
+            return name, task(*arguments)
+    except WgpruneError as error:
+        return name, error
+
+
+def _left_out_fits(
+    pool: _Pool, tables: Sequence[Measured], everything: Sequence[Measured], leave_out: LeaveOut
+) -> dict[str, Fit]:
+    """For each of `tables`, a fit that saw nothing of its family or device."""
+
+    def group_of(sample: Sample) -> str:
+        return sample.family if leave_out == "family" else sample.device.name
+
+    samples = pool.map("traced", Measured.sample, {table.name: (table,) for table in everything})
+    groups = {table.name: group_of(samples[table.name]) for table in tables if table.name in samples}
+    folds = {group: ([s for s in samples.values() if group_of(s) != group],) for group in groups.values()}
+    fits = pool.map("refitted without", refit, folds)
+    return {name: fits[group] for name, group in groups.items() if group in fits}

@@ -1,0 +1,169 @@
+"""Turns the arguments of `tune_kernel` into a problem whose rows are Kernel Tuner's configurations."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from kernel_tuner import tune_kernel, util
+from kernel_tuner.accuracy import Tunable
+
+from ..arrays import Array
+from ..errors import InputError
+from ..hardware.device import Device
+from ..ir.kernel import Argument
+from ..passes.facts import Facts
+from ..problem.fields import Field
+from ..problem.loading import load_problem, make_problem
+from ..problem.model import Formula, Memory, Problem
+from ..problem.space import as_column
+from ..search.space import read_kernel
+from ..search.study import analysis
+
+Configuration = Mapping[str, Any]
+
+MAX_GENERATED_SOURCES = 256
+_PROBED_ROWS = 8
+
+
+class _Columns:
+    """The problem's parameters. What Kernel Tuner computes for each configuration becomes one more."""
+
+    def __init__(self) -> None:
+        self.rows: dict[str, Array] = {}
+
+    def add(self, name: str, values: Sequence[Any]) -> None:
+        self.rows[name] = _column(name, values)
+
+    def name_of(self, values: Sequence[Any], purpose: str) -> str:
+        """A parameter with these values, new if need be."""
+        column = _column(purpose, values)
+        if same := [name for name, other in self.rows.items() if np.array_equal(column, other)]:
+            return same[0]
+        self.rows[name := f"wgprune_{purpose}"] = column
+        return name
+
+    def formula(self, values: Sequence[int], purpose: str) -> Formula:
+        return int(values[0]) if len(set(values)) == 1 else self.name_of(values, purpose)
+
+
+def _column(name: str, values: Sequence[Any]) -> Array:
+    """Kernel Tuner hands each value to the preprocessor as `str` spells it."""
+    texts = list(map(str, values))
+    settings = {text: Field(text.replace("\n", " "), name).setting() for text in set(texts)}
+    return as_column([settings[text] for text in texts])
+
+
+def problem_of(
+    runner: Any, configurations: Sequence[Configuration], device: Device
+) -> tuple[Problem, Mapping[str, Array], list[str]]:
+    """The problem, a row for each configuration, and the columns that hold the tunable parameters."""
+    options, first = runner.kernel_options, configurations[0]
+    divisors = options.grid_div_x, options.grid_div_y, options.grid_div_z
+    launches = [
+        util.setup_block_and_grid(options.problem_size, divisors, c, options.block_size_names)
+        for c in configurations
+    ]
+    local, groups = np.transpose(launches, (1, 2, 0))
+    columns, defines = _Columns(), {}
+    for name, values in _macros(options, configurations, local, groups).items():
+        if name in first or len(set(map(str, values))) > 1:
+            columns.add(name, values)
+        else:
+            defines[name] = _column(name, values[:1]).item()
+    tuned = [
+        name
+        if name in columns.rows and options.defines is None
+        else columns.name_of(values, f"tuned_{place}")
+        for place, (name, values) in enumerate(_by_name(configurations).items())
+    ]
+    axes = range(1 + max(np.flatnonzero((local * groups > 1).any(axis=1)), default=0))
+    problem = make_problem(
+        _source(runner.kernel_source, configurations, columns),
+        kernel=util.replace_param_occurrences(options.kernel_name, first),
+        # Kernel Tuner looks for further source files in the current folder.
+        options=[_compiler_options(), "-I ."],
+        local_size=[columns.formula(local[axis].tolist(), f"local_{axis}") for axis in axes],
+        global_size=[columns.formula((local * groups)[axis].tolist(), f"global_{axis}") for axis in axes],
+        defines=defines,
+        parameters={name: np.unique(column).tolist() for name, column in columns.rows.items()},
+    )
+    args = _arguments(problem, device, columns.rows, options.arguments, first)
+    return load_problem(problem, args=args), columns.rows, tuned
+
+
+def _by_name(configurations: Sequence[Configuration]) -> dict[str, list[Any]]:
+    return {name: [configuration[name] for configuration in configurations] for name in configurations[0]}
+
+
+def _macros(
+    options: Any, configurations: Sequence[Configuration], local: Array, groups: Array
+) -> dict[str, list[Any]]:
+    """What Kernel Tuner defines, with a value for each configuration."""
+
+    def value_of(define: Any, configuration: Configuration) -> Any:
+        if callable(define):
+            return define(configuration)
+        return util.replace_param_occurrences(str(define), configuration)
+
+    if options.defines is not None:
+        return {
+            name: [value_of(define, c) for c in configurations] for name, define in options.defines.items()
+        }
+    names = [f"grid_size_{axis}" for axis in "xyz"], options.block_size_names or util.default_block_size_names
+    sizes = dict(zip([*names[0], *names[1]], [*groups.tolist(), *local.tolist()], strict=False))
+    return sizes | _by_name(configurations) | {"kernel_tuner": [1]}
+
+
+def _source(source: Any, configurations: Sequence[Configuration], columns: _Columns) -> Path | str:
+    """The texts of a code generator become the branches of one source."""
+    given = source.kernel_sources[0]
+    if not callable(given):
+        return Path(given) if isinstance(given, Path) or util.looks_like_a_filename(given) else str(given)
+    texts: dict[str, int] = {}
+    numbers = []
+    for configuration in configurations:
+        numbers.append(texts.setdefault(given(dict(configuration)), len(texts)))
+        if len(texts) > MAX_GENERATED_SOURCES:
+            raise InputError(
+                f"kernel_source: the generator gives more different sources than the limit of "
+                f"{MAX_GENERATED_SOURCES}; let the kernel read its parameters as macros"
+            )
+    name = columns.name_of(numbers, "source")
+    return "".join(f"#if {name} == {number}\n{text}\n#endif\n" for text, number in texts.items())
+
+
+def _compiler_options() -> str:
+    """Those of the running `tune_kernel` call, since a simulation's runner does not keep them."""
+    frame = inspect.currentframe()
+    while frame and frame.f_code is not tune_kernel.__code__:
+        frame = frame.f_back
+    options = (frame and frame.f_locals["compiler_options"]) or ""
+    return options if isinstance(options, str) else " ".join(options)
+
+
+@analysis()
+def _arguments(
+    problem: Problem, device: Device, rows: Mapping[str, Array], given: Sequence[Any], first: Configuration
+) -> dict[str, Any]:
+    """Names the arguments, which Kernel Tuner takes by position."""
+    probes = {name: column[:: len(column) // _PROBED_ROWS + 1] for name, column in rows.items()}
+    kernels = [facts.kernel for facts, _ in read_kernel(problem, device, probes) if isinstance(facts, Facts)]
+    if len(given) != len(wanted := kernels[0].arguments):
+        raise InputError(f"arguments: {len(given)} are given, but {kernels[0].name} takes {len(wanted)}")
+    values = (v.select_for_configuration(dict(first)) if isinstance(v, Tunable) else v for v in given)
+    forms = zip(*(kernel.arguments for kernel in kernels), strict=False)
+    return {form[0].name: _argument(form, value) for form, value in zip(forms, values, strict=False)}
+
+
+def _argument(forms: Sequence[Argument], value: Any) -> Any:
+    """`forms` has the argument as several configurations declare it."""
+    array = np.asarray(value)
+    elements = [form.buffer.element for form in forms if form.buffer]
+    if not elements:
+        return array.reshape(()) if array.size == 1 else array.ravel().tolist()
+    # Integers may be indices or loop bounds. Of other buffers, only the size matters.
+    if array.dtype.kind in "iu" and all(not e.is_float and e.bytes == array.itemsize for e in elements):
+        return Memory(data=array)
+    return Memory(size=max(1, array.nbytes // min(element.bytes for element in elements)))

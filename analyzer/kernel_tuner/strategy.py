@@ -1,0 +1,186 @@
+"""A search strategy for Kernel Tuner, and survivors as a restriction for its own strategies."""
+
+import time
+import warnings
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from kernel_tuner import tune_kernel, util
+
+from ..confirm.discovery import find_devices
+from ..confirm.identity import Choice
+from ..confirm.loop import search
+from ..confirm.results import Trial
+from ..errors import InputError, NoCandidateError
+from ..hardware.catalogue import load_device
+from ..hardware.device import Device
+from ..hardware.live import describe
+from ..harness.datasets import device_called, places_in
+from ..harness.formats import BLOCK_SIZE_NAMES
+from ..problem.model import LOCAL_NAMES
+from ..problem.names import columns_of
+from ..reports.ranking import remarks
+from ..search.ranking import Ranking
+from ..search.study import rank_candidates
+from .script import problem_of
+
+_MAX_OPENING_FAULTS = 10
+"""So many faults before any success point at the script, not at single configurations."""
+_TIMINGS = ("compile_time", "verification_time", "benchmark_time", "strategy_time", "framework_time")
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """For `tune_kernel(..., strategy=Strategy())`: the search of `wgprune tune`, run by Kernel Tuner.
+
+    `device` is the model, by default that of the device which Kernel Tuner runs on or simulates.
+    """
+
+    device: Device | str | Path | None = None
+
+    def tune(self, searchspace: Any, runner: Any, tuning_options: Any) -> list[dict[str, Any]]:
+        """Called by Kernel Tuner."""
+        if tuning_options.objective != ["time"] or tuning_options.objective_higher_is_better != [False]:
+            message = "wgprune searches for the shortest time; the objective chooses among what it tries"
+            warnings.warn(message, stacklevel=3)
+        started = time.perf_counter()
+        runs = _Runs(*self._rank(searchspace, runner), runner, tuning_options, started)
+        for remark in () if runner.quiet else remarks(runs.ranking):
+            print(remark)
+        with suppress(util.StopCriterionReached):
+            search(runs, tuning_options.strategy_options.get("max_fevals"), (), None)
+        runs.raise_if_all_faulty()
+        return runs.results
+
+    def restriction(self, *arguments: Any, **keywords: Any) -> str:
+        """Takes the arguments of `tune_kernel`, and gives a restriction that only the survivors satisfy."""
+        found = []
+
+        def note_survivors(searchspace: Any, runner: Any, _: Any) -> None:
+            ranking, configurations = self._rank(searchspace, runner)
+            survivors = (row for row, kept in zip(configurations, ranking.kept, strict=True) if kept)
+            found.append(_membership(searchspace.param_names, survivors))
+
+        keywords |= {"strategy": SimpleNamespace(tune=note_survivors), "strategy_options": None}
+        # Kernel Tuner adds to the list of observers, and writes to a cache unless it simulates.
+        keywords |= {"quiet": True, "parallel": False, "observers": list(keywords.get("observers") or ())}
+        if not keywords.get("simulation_mode"):
+            keywords["cache"] = None
+        tune_kernel(*arguments, **keywords)
+        return found[0]
+
+    def _rank(self, searchspace: Any, runner: Any) -> tuple[Ranking, list[Any]]:
+        """With the configuration of each row."""
+        if not hasattr(runner, "kernel_source"):
+            raise InputError(
+                "wgprune runs one configuration at a time; turn `parallel` off, or use a restriction"
+            )
+        if (language := runner.kernel_source.lang) != "OPENCL":
+            raise InputError(
+                f"wgprune reads OpenCL C only, and Kernel Tuner takes this kernel for {language}"
+            )
+        if not searchspace.list:
+            raise NoCandidateError("no configuration satisfies the restrictions")
+        device = _device_of(runner) if self.device is None else load_device(self.device)
+        listed = searchspace.sorted_list()
+        named = [dict(zip(searchspace.param_names, row, strict=True)) for row in listed]
+        problem, rows, tuned = problem_of(runner, named, device)
+        ranking = rank_candidates(problem, device, rows)
+        if ranking.failure:
+            raise NoCandidateError(ranking.failure)
+        configurations = [listed[place] for place in places_in(rows, ranking.candidates)]
+        # The search should see each choice once, and not again in the columns derived from it.
+        candidates = replace(ranking.candidates, settings={n: ranking.candidates.settings[n] for n in tuned})
+        return replace(ranking, candidates=candidates), configurations
+
+
+def restriction(ranking: Ranking, block_size_names: Sequence[str] = BLOCK_SIZE_NAMES) -> str:
+    """The survivors of `wgprune.rank` or `prune`, as a restriction for Kernel Tuner.
+
+    Where the problem leaves the work-group size free, that goes under `block_size_names`.
+    """
+    if ranking.failure:
+        raise NoCandidateError(ranking.failure)
+    problem, columns = ranking.problem, columns_of(ranking.candidates.take(ranking.kept))
+    chosen = {name: columns[name] for name in problem.parameters}
+    if problem.local_size is None:
+        if len(block_size_names) < len(problem.global_size):
+            raise InputError(f"block_size_names: the launch has {len(problem.global_size)} dimensions")
+        sizes = zip(block_size_names, LOCAL_NAMES[: len(problem.global_size)], strict=False)
+        chosen |= {name: columns[size] for name, size in sizes}
+    return _membership(list(chosen), zip(*(column.tolist() for column in chosen.values()), strict=True))
+
+
+def _membership(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    def listed(texts: Iterable[str]) -> str:
+        return ("{}" if len(names) == 1 else "({})").format(", ".join(texts))
+
+    # numpy's scalars name their type in `repr`.
+    spelled = (listed(repr(str(v)) if isinstance(v, str) else str(v) for v in row) for row in rows)
+    return f"{listed(names)} in [{', '.join(spelled)}]"
+
+
+def _device_of(runner: Any) -> Device:
+    environment = runner.get_device_info().get_environment()
+    name = environment["device_name"].strip()
+    if runner.simulation_mode:
+        with suppress(InputError):
+            return device_called(name)
+    if same := [live for live in find_devices() if live.name == name]:
+        return describe(max(same, key=lambda live: live.platform == environment.get("platform_name")))
+    raise InputError(f"no model of the device {name!r} is known; choose one with Strategy(device=...)")
+
+
+class _Runs:
+    """Kernel Tuner's runner, as the search's source of times."""
+
+    undecided = False
+
+    def __init__(
+        self, ranking: Ranking, configurations: Sequence[Any], runner: Any, options: Any, started_s: float
+    ) -> None:
+        self.ranking, self._configurations = ranking, configurations
+        self._runner, self._options, self._resumed_s = runner, options, started_s
+        self._trials: dict[int, Trial] = {}
+        self._faults: list[Exception] = []
+        self.results: list[dict[str, Any]] = []
+
+    def attempt(self, row: int) -> bool:
+        self._runner.add_strategy_time(time.perf_counter() - self._resumed_s)
+        if (result := self._run(self._configurations[row])) is None:
+            raise util.StopCriterionReached
+        self.results.append(result)
+        if len(self._faults) == _MAX_OPENING_FAULTS:
+            self.raise_if_all_faulty()
+        time_ms = None if "__error__" in result or not result["time"] > 0 else float(result["time"])
+        choice, predicted_ms = Choice.at(self.ranking.candidates, row), float(self.ranking.predicted_ms[row])
+        self._trials[row] = Trial.of(
+            self.ranking, choice, predicted_ms, "ok" if time_ms else "launch_failed", time_ms
+        )
+        self._resumed_s = time.perf_counter()
+        return True
+
+    def trial(self, row: int) -> Trial:
+        return self._trials[row]
+
+    def raise_if_all_faulty(self) -> None:
+        if self._faults and all("__error__" in result for result in self.results):
+            raise self._faults[0]
+
+    def _run(self, configuration: Any) -> dict[str, Any] | None:
+        """None once the budget is spent. Kernel Tuner itself would end at a build error or a wrong result."""
+        try:
+            result: dict[str, Any] | None = self._runner.run([configuration], self._options)[0]
+        except Exception as error:
+            if not (type(error).__module__.startswith("pyopencl") or "verification failed" in str(error)):
+                raise
+            self._faults.append(error)
+            named = dict(zip(self._options.tune_params, configuration, strict=True))
+            warnings.warn(f"going on past {named}: {error}", stacklevel=2)
+            kind = util.CompilationFailedConfig if "BUILD_PROGRAM" in str(error) else util.RuntimeFailedConfig
+            return named | dict.fromkeys(_TIMINGS, 0.0) | {"__error__": kind()}
+        return result

@@ -1,0 +1,38 @@
+"""Writes a tuning's results in the T4 format, which other tuners and their tools read."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ..confirm.results import Trial, Tuning
+from ..errors import InputError
+from ..harness.formats import T4_INVALIDITY
+from ..problem.model import LOCAL_NAMES, Problem
+
+
+def write_t4(tuning: Tuning, path: str | Path) -> None:
+    """One result for each candidate tried, in order."""
+    device = tuning.live.name if tuning.live else tuning.ranking.device.name
+    document = {
+        "schema_version": "1.0.0",
+        "metadata": {"timeunit": "milliseconds", "device": device},
+        "results": [_result(tuning.ranking.problem, trial) for trial in tuning.trials if trial.local_size],
+    }
+    try:
+        Path(path).write_text(json.dumps(document, indent=1) + "\n", "utf-8")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def _result(problem: Problem, trial: Trial) -> dict[str, Any]:
+    is_free = problem.local_size is None or not problem.parameters
+    sizes = zip(LOCAL_NAMES[: len(problem.global_size) * is_free], trial.local_size or (), strict=False)
+    times = {"time": trial.time_ms, "predicted_time": trial.predicted_ms}
+    return {
+        "configuration": {**trial.settings, **dict(sizes)},
+        "objectives": ["time"],
+        "times": {"runtimes": [trial.time_ms] if trial.time_ms else []},
+        "invalidity": T4_INVALIDITY[trial.status],
+        "correctness": int(trial.status == "ok"),
+        "measurements": [{"name": name, "value": ms, "unit": "ms"} for name, ms in times.items() if ms],
+    }
