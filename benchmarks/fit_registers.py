@@ -21,7 +21,9 @@ from wgprune.trace.workload import FIELDS, Workload
 
 MODEL_FILE = Path(__file__).parent.parent / "models" / "registers.json"
 _HUBER_LOG_ERROR = 0.2
-_STEPS = 40
+_STEPS = 20
+_LEAST_WEIGHTS = {"more_array_words": 1.0}
+"""Few counts are far above the cap, where each word must still take a register or a spill."""
 _FULL_WEIGHT_ROWS = 8
 """A kernel with more rows than this counts no more than one with this many."""
 _DECISIVE = (32, 255)
@@ -50,14 +52,16 @@ class Labels(NamedTuple):
 def fit(labels: Labels) -> Weights:
     """Non-negative weights with the least Huber loss on log(estimate / count), by Gauss-Newton steps."""
     features = np.transpose([feature(labels.workload) for feature in FEATURES.values()])
+    least = np.array([_LEAST_WEIGHTS.get(name, 0) for name in FEATURES])
+    floor = features @ least
     model, shares = LinearRegression(fit_intercept=False, positive=True), labels.shares()
     estimate = labels.registers
     for _ in range(_STEPS):
         error = np.log(labels.registers / estimate)
         trust = _HUBER_LOG_ERROR / np.maximum(np.abs(error), _HUBER_LOG_ERROR)
-        model.fit(features, estimate * (1 + error), shares * trust / estimate**2)
-        estimate = (estimate + model.predict(features)) / 2
-    weights = dict(zip(FEATURES, model.coef_.round(3).tolist(), strict=True))
+        model.fit(features, estimate * (1 + error) - floor, shares * trust / estimate**2)
+        estimate = (estimate + floor + model.predict(features)) / 2
+    weights = dict(zip(FEATURES, (least + model.coef_).round(3).tolist(), strict=True))
     return {name: weight for name, weight in weights.items() if weight}
 
 

@@ -38,8 +38,8 @@ _TARGETS = {
 _CLANG = "clang-16 -x cl -cl-std=CL1.2 -O3 -S -w -Xclang -finclude-default-header -o - -"
 _POOL = 200
 """How many random candidates of a problem are traced, to choose from."""
-_LONGEST_CODE_INSTRUCTIONS = 30_000
-"""Longer code takes many seconds to compile."""
+_SLOW_CODE_INSTRUCTIONS = 7500
+"""Longer code takes many seconds to compile, so fewer of its settings are taken."""
 _POINTS = 1 << 16
 _SETTINGS = 28
 """Compiled for a kernel whose settings change its private arrays; a quarter as many for others."""
@@ -111,8 +111,9 @@ def samples(problem: Problem, vendor: str, cache: Path) -> Iterator[Sample]:
     order = np.sort(distinct)
     order = order[np.argsort(workload.array_words[order], kind="stable")]
     count = min(len(order), _SETTINGS if np.ptp(workload.array_words) else _SETTINGS // 4)
-    for row in order[np.linspace(0, len(order) - 1, count).round().astype(int)]:
-        if workload.code_instructions[row] > _LONGEST_CODE_INSTRUCTIONS:
+    for number, row in enumerate(order[np.linspace(0, len(order) - 1, count).round().astype(int)]):
+        slowness = 1 + int(workload.code_instructions[row] // _SLOW_CODE_INSTRUCTIONS)
+        if slowness > 4 or number % slowness:
             continue
         setting = {name: column[row].item() for name, column in candidates.settings.items()}
         build = make_build(problem.program, kernel.name, setting, "")

@@ -22,19 +22,28 @@ def _saturated(count: Array, most: float) -> Array:
 
 def _held_words(w: Workload) -> Array:
     """The uses of a reused value are moved together in a small tile; in a large one it waits for them."""
-    return np.asarray(_saturated(w.reused_words, 2048) * np.clip((w.array_words - 10) / 8, 0, 1))
+    return np.asarray(_saturated(w.reused_words, 2048) * np.clip((w.array_words - 12) / 3, 0, 1))
+
+
+def _spare_words(w: Workload) -> Array:
+    """Where local memory limits occupancy anyway, more registers are free to take early loads."""
+    limited = _saturated(w.local_bytes / w.group_size, 64) / 64
+    return np.asarray(_saturated(w.global_batch_words + w.local_batch_words, 256) * limited)
 
 
 FEATURES: Mapping[str, Callable[[Workload], Array]] = {
     "base": lambda w: np.ones_like(w.live_words),
     "live_words": lambda w: w.live_words,
-    "array_words": lambda w: w.array_words,
+    # A small array may share its registers with the loads that fill it.
+    "first_array_words": lambda w: np.minimum(w.array_words, 32),
+    "more_array_words": lambda w: np.maximum(w.array_words - 32, 0),
     # Loads are issued early to hide their latency, but only so many.
     "first_global_words": lambda w: _saturated(w.global_batch_words, 8),
     "more_global_words": lambda w: _saturated(w.global_batch_words, 64),
     "first_local_words": lambda w: _saturated(w.local_batch_words, 8),
     "more_local_words": lambda w: _saturated(w.local_batch_words, 64),
     "address_words": lambda w: _saturated(w.address_words, 32),
+    "spare_words": _spare_words,
     "held_words": _held_words,
     # Longer code has more temporaries at its worst point.
     "code_length": lambda w: _saturated(w.code_instructions, 256) / 256,
