@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array, distinct_rows, split_by
 from ..errors import InputError
 from ..estimate.fitting import Sample
-from ..hardware.catalogue import load_device
+from ..hardware.catalogue import device_names, load_device
 from ..hardware.device import Device
 from ..hardware.live import _best_match
 from ..problem.loading import load_problem
@@ -122,7 +122,8 @@ def device_called(name: str, reported: str = "") -> Device:
     try:
         return load_device(name)
     except InputError:
-        if listed := _best_match("devices", [reported, name.replace("_", " ")]):
+        labels = [reported, name.replace("_", " ")]
+        if listed := reported if reported in device_names() else _best_match("devices", labels):
             return load_device(listed)
         raise
 

@@ -5,8 +5,8 @@ import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 from kernel_tuner import tune_kernel, util
@@ -48,7 +48,7 @@ class Strategy:
             message = "wgprune searches for the shortest time; the objective chooses among what it tries"
             warnings.warn(message, stacklevel=3)
         started = time.perf_counter()
-        runs = _Runs(*self._rank(searchspace, runner), runner, tuning_options, started)
+        runs = _Runs(*_rank(searchspace, runner, self.device), runner, tuning_options, started)
         for remark in () if runner.quiet else remarks(runs.ranking):
             print(remark)
         with suppress(util.StopCriterionReached):
@@ -58,44 +58,14 @@ class Strategy:
 
     def restriction(self, *arguments: Any, **keywords: Any) -> str:
         """Takes the arguments of `tune_kernel`, and gives a restriction that only the survivors satisfy."""
-        found = []
-
-        def note_survivors(searchspace: Any, runner: Any, _: Any) -> None:
-            ranking, configurations = self._rank(searchspace, runner)
-            survivors = (row for row, kept in zip(configurations, ranking.kept, strict=True) if kept)
-            found.append(_membership(searchspace.param_names, survivors))
-
-        keywords |= {"strategy": SimpleNamespace(tune=note_survivors), "strategy_options": None}
+        found = _Survivors(self.device)
+        keywords |= {"strategy": found, "strategy_options": None}
         # Kernel Tuner adds to the list of observers, and writes to a cache unless it simulates.
         keywords |= {"quiet": True, "parallel": False, "observers": list(keywords.get("observers") or ())}
         if not keywords.get("simulation_mode"):
             keywords["cache"] = None
         tune_kernel(*arguments, **keywords)
-        return found[0]
-
-    def _rank(self, searchspace: Any, runner: Any) -> tuple[Ranking, list[Any]]:
-        """With the configuration of each row."""
-        if not hasattr(runner, "kernel_source"):
-            raise InputError(
-                "wgprune runs one configuration at a time; turn `parallel` off, or use a restriction"
-            )
-        if (language := runner.kernel_source.lang) != "OPENCL":
-            raise InputError(
-                f"wgprune reads OpenCL C only, and Kernel Tuner takes this kernel for {language}"
-            )
-        if not searchspace.list:
-            raise NoCandidateError("no configuration satisfies the restrictions")
-        device = _device_of(runner) if self.device is None else load_device(self.device)
-        listed = searchspace.sorted_list()
-        named = [dict(zip(searchspace.param_names, row, strict=True)) for row in listed]
-        problem, rows, tuned = problem_of(runner, named, device)
-        ranking = rank_candidates(problem, device, rows)
-        if ranking.failure:
-            raise NoCandidateError(ranking.failure)
-        configurations = [listed[place] for place in places_in(rows, ranking.candidates)]
-        # The search should see each choice once, and not again in the columns derived from it.
-        candidates = replace(ranking.candidates, settings={n: ranking.candidates.settings[n] for n in tuned})
-        return replace(ranking, candidates=candidates), configurations
+        return found.restriction
 
 
 def restriction(ranking: Ranking, block_size_names: Sequence[str] = BLOCK_SIZE_NAMES) -> str:
@@ -113,6 +83,40 @@ def restriction(ranking: Ranking, block_size_names: Sequence[str] = BLOCK_SIZE_N
         sizes = zip(block_size_names, LOCAL_NAMES[: len(problem.global_size)], strict=False)
         chosen |= {name: columns[size] for name, size in sizes}
     return _membership(list(chosen), zip(*(column.tolist() for column in chosen.values()), strict=True))
+
+
+class _Survivors:
+    """A strategy that runs nothing."""
+
+    def __init__(self, device: Device | str | Path | None) -> None:
+        self._device, self.restriction = device, ""
+
+    def tune(self, searchspace: Any, runner: Any, _: Any) -> None:
+        ranking, configurations = _rank(searchspace, runner, self._device)
+        self.restriction = _membership(searchspace.param_names, compress(configurations, ranking.kept))
+
+
+def _rank(searchspace: Any, runner: Any, model: Device | str | Path | None) -> tuple[Ranking, list[Any]]:
+    """With the configuration of each row."""
+    if not hasattr(runner, "kernel_source"):
+        raise InputError(
+            "wgprune runs one configuration at a time; turn `parallel` off, or use a restriction"
+        )
+    if (language := runner.kernel_source.lang) != "OPENCL":
+        raise InputError(f"wgprune reads OpenCL C only, and Kernel Tuner takes this kernel for {language}")
+    if not searchspace.list:
+        raise NoCandidateError("no configuration satisfies the restrictions")
+    device = _device_of(runner) if model is None else load_device(model)
+    listed = searchspace.sorted_list()
+    named = [dict(zip(searchspace.param_names, row, strict=True)) for row in listed]
+    problem, rows, tuned = problem_of(runner, named, device)
+    ranking = rank_candidates(problem, device, rows)
+    if ranking.failure:
+        raise NoCandidateError(ranking.failure)
+    configurations = [listed[place] for place in places_in(rows, ranking.candidates)]
+    # The search should see each choice once, and not again in the columns derived from it.
+    candidates = replace(ranking.candidates, settings={n: ranking.candidates.settings[n] for n in tuned})
+    return replace(ranking, candidates=candidates), configurations
 
 
 def _membership(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
