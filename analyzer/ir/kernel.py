@@ -85,6 +85,8 @@ class Block:
     phis: dict[Value, dict[Block, Value]] = field(default_factory=dict)
     """For each phi, the value that it takes from each predecessor."""
     effects: list[Access | Sync] = field(default_factory=list)
+    subscripts: list[tuple[Value, Value, Position]] = field(default_factory=list)
+    """Each index into a row of a local array of several dimensions, with the row's length (both long)."""
     site: Hashable = None
     """Of a loop header: tells the loop from all others in the kernel, and is equal across variants."""
     unroll: Value | Literal["full"] | None = None

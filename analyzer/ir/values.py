@@ -4,6 +4,7 @@ Equal expressions are the same object, so they compare and hash by identity.
 
     leaf    const(number) | param(name) | arg(name) | work_dim | warp_size | phi(serial)
             local_id(d) | group_id(d) | global_id(d) | local_size(d) | num_groups(d) | global_size(d)
+            enqueued_size(d), which the passes take as local_size(d)
     binary  add sub mul div rem shl shr and or xor min max    both operands have the result's type
     test    lt le eq ne                                       bool, of two operands of one type
     other   not(bool) | select(bool, a, b) | cast(a) | bitcast(a)

@@ -4,7 +4,7 @@ from pycparser import c_ast
 
 from ..ir.build import cast, const
 from ..ir.types import Scalar
-from .arithmetic import converted, number, operate, promoted
+from .arithmetic import converted, number, operate, promoted, scalar_of
 from .conditions import inverted, logical, ternary
 from .context import Context, Handlers, Node
 from .datatypes import (
@@ -101,9 +101,12 @@ def _element(context: Context, node: Node) -> Place:
     type_ = outer.type
     if isinstance(type_, Array) or (isinstance(type_, Number) and type_.width > 1 and not outer.swizzle):
         item = type_.item if isinstance(type_, Array) else NUMBERS[type_.element, 1]
-        return Place(
-            item, advanced(outer.address, context.value(node.subscript), item.size), outer.qualifiers
-        )
+        index, target = context.value(node.subscript), next(iter(outer.address.targets), None)
+        is_row = isinstance(type_, Array) and type(node.name) is c_ast.ArrayRef
+        if is_row and type_.length and target and target.buffer and target.buffer.space == "local":
+            bounds = scalar_of(index, Scalar.LONG), cast(type_.length, Scalar.LONG)
+            context.block.subscripts.append((*bounds, context.position(node)))
+        return Place(item, advanced(outer.address, index, item.size), outer.qualifiers)
     base, index = load(context, outer, node), context.value(node.subscript)
     return _indexed(index, base) if isinstance(index[0], Pointer) else _indexed(base, index)
 

@@ -50,7 +50,7 @@ IDENTITIES: dict[str, Function] = {
         f"get_{op}": (1, partial(_by_dimension, _triple(op), 1))
         for op in ("local_size", "num_groups", "global_size")
     },
-    "get_enqueued_local_size": (1, partial(_by_dimension, _LOCAL_SIZES, 1)),
+    "get_enqueued_local_size": (1, partial(_by_dimension, _triple("enqueued_size"), 1)),
     "get_global_offset": (1, partial(_by_dimension, [], 0)),
     "get_work_dim": _always(leaf("work_dim")),
     "get_local_linear_id": _always(LOCAL_LINEAR_ID, Scalar.ULONG),

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from ..errors import Position
 from ..ir.kernel import Access, Block, Buffer, Kernel, Sync
@@ -50,6 +51,15 @@ class Site:
         return address_of(self.offset)
 
 
+class Subscript(NamedTuple):
+    """An index into a row of a local array."""
+
+    domain: Domain
+    column: Value
+    length: Value
+    position: Position
+
+
 @dataclass(frozen=True, eq=False)
 class Facts:
     kernel: Kernel
@@ -65,6 +75,7 @@ class Facts:
     live_words: int
     accumulators: int
     """The most floating-point values that one loop carries."""
+    subscripts: tuple[Subscript, ...]
 
     def steering_values(self) -> list[Value]:
         """All that decides an address, a branch or a trip count."""
@@ -93,6 +104,11 @@ def find_facts(kernel: Kernel) -> Facts:
         frozenset(value for value in placement.blocks if not value.args and value.op != "phi"),
         placement.live_words,
         max((carried[header] for header in flow.loops), default=0),
+        tuple(
+            Subscript(resolver.domain(block), resolver.at(column, block), length, position)
+            for block in flow.blocks
+            for column, length, position in block.subscripts
+        ),
     )
 
 

@@ -8,8 +8,8 @@ from ..ir.types import Scalar
 from ..ir.values import Value, node
 from .domains import Domain, Repeat
 from .flow import Flow, NaturalLoop, Path, all_of, conjuncts, shared_length
-from .induction import linear_form, recurrence, trip_count
-from .uniformity import LOCAL_IDS
+from .induction import linear_form, recurrence, trip_counts
+from .uniformity import LOCAL_IDS, LOCAL_SIZES
 
 _MAX_RECURRENCE_VARIABLES = 8
 _ONE = const(1, Scalar.LONG)
@@ -67,6 +67,8 @@ class Resolver:
             if result is None:
                 if value.op == "phi":
                     result = self._phi(value, scope)
+                elif value.op == "enqueued_size":
+                    result = LOCAL_SIZES[value.attr]
                 elif value.op == "load" and value in self.block_of:
                     result = self._load(value, visit(value.args[0]))
                 else:
@@ -83,7 +85,8 @@ class Resolver:
             for step in path:
                 steps += conjuncts(self.at(step, block)) if isinstance(step, Value) else [step]
             tests = set(steps)
-            counted = {test for loop in self._flow.nest[block] for test in self.stays(loop)}
+            nest = self._flow.nest[block]
+            counted = {test for loop in nest for test in self.stays(loop) if loop.counter in test.reads}
             self._domains[path] = tuple(
                 step if isinstance(step, Value) else self._repeat(step, tests)
                 for step in dict.fromkeys(steps)
@@ -95,8 +98,8 @@ class Resolver:
         """Each test that can end the loop, with the number of iterations for which it does not."""
         if (loop, scope) not in self._stays:
             conditions = [self.at(c, loop.latch, scope) for c in self._flow.stay_conditions(loop)]
-            tests = [test for c in conditions for test in conjuncts(c) if loop.counter in test.reads]
-            self._stays[loop, scope] = {test: trip_count(test, loop.counter) for test in tests}
+            tests = [test for condition in conditions for test in conjuncts(condition)]
+            self._stays[loop, scope] = trip_counts(tests, loop.counter)
         return self._stays[loop, scope]
 
     def _repeat(self, loop: NaturalLoop, passed: set[Value | NaturalLoop]) -> Repeat:

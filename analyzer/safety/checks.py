@@ -1,14 +1,15 @@
 """Checks on single accesses and barriers. Each can show that a launch goes wrong, never that it is right."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, ceil_div
 from ..ir.values import Value
 from ..passes.addresses import address_of
-from ..passes.domains import Domain, loops_of, tests_of, values_of
+from ..passes.domains import Domain, Repeat, loops_of, values_of
 from ..passes.facts import Facts, Site
 from ..passes.uniformity import (
     GROUP_COUNTS,
@@ -21,7 +22,7 @@ from ..passes.uniformity import (
 from ..trace.ranges import Ranges
 from ..trace.sampling import trips_of
 from ..trace.scope import Scope
-from .enumeration import Enumerator, followed, is_exact, some_groups
+from .enumeration import Enumerator, is_exact, possible, some_groups
 
 _ITERATIONS = 4
 
@@ -34,20 +35,22 @@ class Overrun:
     offset: Value
     bytes: int
     size: Value
+    whatever_the_data: bool = False
+    """Whether it counts even if only some data lead to it."""
 
     def values(self) -> list[Value]:
         return [*values_of(self.domain), self.offset, self.size]
 
     def find(self, scope: Scope, warp_size: int) -> Array:
         found = np.zeros(scope.length, bool)
-        if not is_exact(scope, self.domain, self.offset):
+        domain = possible(self.domain, scope.data) if self.whatever_the_data else self.domain
+        if not is_exact(scope, domain, self.offset):
             return found
-        ranges = Ranges(scope, self.domain)
+        ranges = Ranges(scope, domain)
         low, high = ranges(self.offset)
         rows = np.flatnonzero(ranges.reached & ((low < 0) | (high + self.bytes > scope.column(self.size))))
         for group in some_groups(scope.child(rows), self.values()) if len(rows) else ():
-            points = Enumerator(group, warp_size, _ITERATIONS).points(self.domain, self.offset.reads)
-            points = followed(points, self.values())
+            points = Enumerator(group, warp_size, _ITERATIONS).executions(domain, self.offset)
             offset = points.scope(self.offset)
             outside = points.where((offset < 0) | (offset + self.bytes > points.scope(self.size)))
             found[rows[outside.launch]] = True
@@ -65,7 +68,9 @@ class DivergentBarrier:
 
     def find(self, scope: Scope, warp_size: int) -> Array:
         found = np.zeros(scope.length, bool)
-        if not is_exact(scope, self.domain) or not any(map(varies_by_lane, self.values())):
+        if (domain := possible(self.domain, scope.data)) != self.domain:
+            return DivergentBarrier(domain).find(scope, warp_size)
+        if not any(map(varies_by_lane, self.values())):
             return found
         for group in some_groups(scope, self.values()):
             found |= self._diverges(group, warp_size)[0]
@@ -77,8 +82,7 @@ class DivergentBarrier:
     def _diverges(self, group: Scope, warp_size: int) -> tuple[Array, Array]:
         enumerator = Enumerator(group, warp_size)
         counts = enumerator.counts(self.domain)
-        everyone = Enumerator(group, warp_size).counts((), frozenset(LOCAL_IDS + GROUP_IDS)).items
-        uneven = ~np.isclose(counts.items, counts.longest * everyone, rtol=1e-9)
+        uneven = ~np.isclose(counts.items, counts.longest * enumerator.group_size, rtol=1e-9)
         return uneven & ~enumerator.partial, counts.longest
 
     def _at_edge(self, scope: Scope, d: int, warp_size: int) -> Array:
@@ -104,42 +108,70 @@ class DivergentBarrier:
 
 @dataclass(frozen=True)
 class FixedTile:
-    """A store whose index gives each group a fixed share, which only one group size fills exactly."""
+    """An index that gives each group, or each iteration, a fixed share that only one group size fills."""
 
     domain: Domain
     offset: Value
     bases: tuple[Value, ...]
+    """Of all accesses with this pattern."""
     d: int
+    step: Value
+    """The group's id or the loop's counter."""
 
     @staticmethod
-    def of(site: Site, facts: Facts, d: int) -> "FixedTile | None":
-        strides = dict(site.address.terms)
-        if site.access.kind != "store" or LOCAL_IDS[d] not in strides or GROUP_IDS[d] not in strides:
-            return None
-        limits = [limit for loop in loops_of(site.domain) for limit in loop.limits]
-        adapts = any(LOCAL_SIZES[d] in value.reads for value in (*strides.values(), *limits))
-        picks_lanes = [t for t in tests_of(site.domain) if LOCAL_IDS[d] in t.reads and not reads_group(t, d)]
-        if adapts or picks_lanes or any(map(varies_by_lane, limits)) or any(index.args for index in strides):
-            return None
-        stores = [
-            s for s in facts.sites if s.access.kind == "store" and s.access.buffer is site.access.buffer
-        ]
-        bases = dict.fromkeys(s.address.base for s in stores if s.address.terms == site.address.terms)
-        return FixedTile(site.domain, site.offset, tuple(bases), d)
+    def all_of(site: Site, facts: Facts) -> Iterator["FixedTile"]:
+        strides, loops = dict(site.address.terms), loops_of(site.domain)
+        limits = [limit for loop in loops for limit in loop.limits]
+        for d, item in enumerate(LOCAL_IDS):
+            if item not in strides or any(index.args for index in strides):
+                continue
+            shared_out = [loop.counter for loop in loops if any(item in n.reads for n in loop.limits)]
+            if shared_out:
+                steps = shared_out[-1:]
+            elif site.access.kind == "store" and not any(map(varies_by_lane, limits)):
+                steps = [GROUP_IDS[d]]
+            else:
+                continue
+            adapts = any(LOCAL_SIZES[d] in value.reads for value in (*strides.values(), *limits))
+            if not adapts and steps[0] in strides:
+                pattern = _pattern(site)
+                bases = dict.fromkeys(s.address.base for s in facts.sites if _pattern(s) == pattern)
+                yield FixedTile(site.domain, site.offset, tuple(bases), d, steps[0])
 
     def values(self) -> list[Value]:
-        return [*values_of(self.domain), self.offset, *self.bases]
+        return [*values_of(self.domain), self.offset, *self.bases, GROUP_COUNTS[self.d]]
 
     def find(self, scope: Scope, warp_size: int) -> Array:
         strides = {index: np.abs(scope.column(stride)) for index, stride in address_of(self.offset).terms}
-        item, share = strides[LOCAL_IDS[self.d]], strides[GROUP_IDS[self.d]]
-        covered = item * scope.column(LOCAL_SIZES[self.d])
+        item, share = strides[LOCAL_IDS[self.d]], strides[self.step]
+        size, apiece = scope.column(LOCAL_SIZES[self.d]), self._share_of_one(scope, strides)
+        fitting = ceil_div(share, np.maximum(apiece, 1))
+        # There is a gap only if the next work-item would have work, and an overlap only if a surplus one has.
+        ids: dict[Value, Any] = dict.fromkeys(LOCAL_IDS + GROUP_IDS, np.int32(0))
+        edge = scope.child(
+            None, ids | {LOCAL_IDS[self.d]: np.minimum(size, fitting).astype(np.int32)[:, None]}
+        )
+        matters = (item > 0) & (item < share) & (apiece * size != share)
+        for step in possible(self.domain, scope.data):
+            for value in step.limits if isinstance(step, Repeat) else (step,):
+                matters &= edge.column(value) > 0
+        if self.step is GROUP_IDS[self.d]:
+            matters &= (size < fitting) | (scope.column(GROUP_COUNTS[self.d]) > 1)
+        return np.asarray(matters)
+
+    def _share_of_one(self, scope: Scope, strides: dict[Value, Array]) -> Array:
+        """The bytes of the share that each place in the dimension accounts for."""
+        item, share = strides[LOCAL_IDS[self.d]], strides[self.step]
         counts = {loop.counter: trips_of(scope, loop)[:, 0] for loop in loops_of(self.domain)}
         counts |= {LOCAL_IDS[d]: scope.column(LOCAL_SIZES[d]) for d in range(3) if d != self.d}
+        covered = item
         for index, count in counts.items():
             if index in strides:
                 covered = covered * np.where((item <= strides[index]) & (strides[index] < share), count, 1)
         bases = np.sort([scope.column(base) for base in self.bases], axis=0)
-        apart = np.diff(bases, axis=0)
-        covered = covered * (1 + ((apart >= item) & (bases[1:] - bases[0] < share) & (item > 0)).sum(axis=0))
-        return np.asarray((item < share) & (covered != share))
+        further = (np.diff(bases, axis=0) >= item) & (bases[1:] - bases[0] < share)
+        return np.asarray(covered * (1 + further.sum(axis=0)))
+
+
+def _pattern(site: Site) -> object:
+    return site.access.kind, site.access.buffer, site.address.terms

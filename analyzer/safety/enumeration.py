@@ -6,14 +6,17 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..ir.build import const
+from ..ir.types import Scalar
 from ..ir.values import Value
-from ..passes.domains import Domain, values_of
-from ..passes.uniformity import GLOBAL_IDS, GLOBAL_SIZES, GROUP_COUNTS, GROUP_IDS, LOCAL_SIZES, reads_group
+from ..passes.domains import Domain, Repeat, values_of
+from ..passes.uniformity import GROUP_COUNTS, GROUP_IDS, reads_group
 from ..trace.sampling import Points, Sampler, strata
-from ..trace.scope import MAX_FOLLOWED_TRIPS, Scope
+from ..trace.scope import MAX_FOLLOWED_TRIPS, Data, Scope
 
 _MAX_POINTS_PER_LAUNCH = 1 << 12
 _ALL = 1 << 30
+ONCE = const(1, Scalar.LONG)
 
 
 class Enumerator(Sampler):
@@ -35,11 +38,20 @@ class Enumerator(Sampler):
         return self._iterations
 
     def spread_over_groups(self, points: Points, d: int, most: int) -> Points:
-        """Stays in the one group. Where groups need not be uniform, the last one is short."""
-        scope = points.scope
-        if points.active is None or not np.any(scope(GLOBAL_SIZES[d]) % scope(LOCAL_SIZES[d])):
-            return points
-        return points.where(scope(GLOBAL_IDS[d]) < scope(GLOBAL_SIZES[d]))
+        return points
+
+    def executions(self, domain: Domain, value: Value, needs: frozenset[Value] = frozenset()) -> Points:
+        """Those at which `value` is known: none lies past the iterations that can be followed."""
+        points = self.points(domain, value.reads | needs)
+        for source in value.reads.union(*(each.reads for each in values_of(domain))):
+            if source.op == "search" and source.attr.attr[0] in self.scope.data.cut_short:
+                self.partial[:] = True
+            elif source.op == "recur" and source.args[0].op == "counter":
+                known = points.scope(source.args[0]) <= MAX_FOLLOWED_TRIPS
+                if not np.all(known):
+                    self.partial[points.where(~known).launch] = True
+                    points = points.where(known)
+        return points
 
     def iterations(self, points: Points, trips: Array, most: int) -> tuple[Array, Array, Array]:
         present = np.bincount(points.launch, minlength=self.scope.length)
@@ -57,12 +69,15 @@ def is_exact(scope: Scope, domain: Domain, *values: Value) -> bool:
     return not any(scope.data.is_guess(value) for value in (*values_of(domain), *values))
 
 
-def followed(points: Points, values: Sequence[Value]) -> Points:
-    """Drops the iterations past those for which a recurrence is followed."""
-    for source in frozenset[Value]().union(*(value.reads for value in values)):
-        if source.op == "recur" and source.args[0].op == "counter":
-            points = points.where(points.scope(source.args[0]) <= MAX_FOLLOWED_TRIPS)
-    return points
+def possible(domain: Domain, data: Data) -> Domain:
+    """Some data passes a test on unknown data, and enters a loop that it bounds."""
+    return tuple(
+        step._replace(limits=tuple(ONCE if data.is_guess(n) else n for n in step.limits or (ONCE,)))
+        if isinstance(step, Repeat)
+        else step
+        for step in domain
+        if isinstance(step, Repeat) or not data.is_guess(step)
+    )
 
 
 def some_groups(scope: Scope, values: Sequence[Value], first: bool = True) -> Iterator[Scope]:

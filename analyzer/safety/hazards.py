@@ -1,7 +1,7 @@
 """The ways in which a kernel can go wrong at some sizes, and the candidates at which it does."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
@@ -13,13 +13,14 @@ from ..ir.build import leaf
 from ..ir.kernel import Buffer
 from ..ir.types import Scalar
 from ..ir.values import Value
-from ..passes.domains import loops_of, values_of
+from ..passes.domains import Domain, loops_of, values_of
 from ..passes.facts import Facts, Site
 from ..passes.uniformity import varies_by_lane
 from ..trace.launches import Batch, Launches
-from ..trace.scope import Scope
+from ..trace.scope import Data, Scope
 from .checks import DivergentBarrier, FixedTile, Overrun
-from .local_memory import Collision, LostValue, Touch, UnwrittenRead
+from .combining import LostValue
+from .local_memory import Collision, Touch, UnwrittenRead
 
 _WORK_ITEMS_AT_ONCE = 1 << 16
 _LAUNCHES_AT_ONCE = 256
@@ -28,7 +29,8 @@ _LAUNCHES_AT_ONCE = 256
 class Check(Protocol):
     def values(self) -> list[Value]: ...
 
-    def find(self, scope: Scope, warp_size: int) -> Array: ...
+    def find(self, scope: Scope, warp_size: int) -> Array:
+        """Where it fails. A check that serves several hazards gives each a column, in their order."""
 
 
 class Hazard(NamedTuple):
@@ -48,82 +50,105 @@ def _size_leaf(name: str) -> Value:
 
 
 def hazards_of(facts: Facts, sized: frozenset[str] = frozenset()) -> Iterator[tuple[Hazard, Check]]:
-    """What could go wrong, each with the check that finds where. `sized` names the arguments of known size."""
+    """What could go wrong, each with the check that finds where. `sized` names arguments of known size."""
     arrays: dict[Buffer, list[Site]] = defaultdict(list)
     for site in facts.sites:
         access, buffer = site.access, site.access.buffer
-        if buffer.space == "local":
-            for target in (buffer, *access.aliases):
-                arrays[target].append(site)
-        if not site.emitted or access.aliases or buffer.space == "image":
+        if not site.emitted or buffer.space == "image":
             continue
-        size = _size_leaf(buffer.name) if buffer.bytes is None and buffer.name in sized else buffer.bytes
-        if size is not None and (
-            buffer.space != "private" or varies_by_lane(site.offset) or _reads_size(site)
-        ):
-            text = f"the {access.kind} goes outside {buffer.name}"
-            hazard = Hazard(
-                "overrun", access.position, text, access.kind != "load" and buffer.space != "private"
-            )
-            yield hazard, Overrun(site.domain, site.offset, access.bytes, size)
-        for d in range(3) if buffer.space == "global" and not facts.kernel.required_size else ():
-            if tile := FixedTile.of(site, facts, d):
-                text = f"the index of {buffer.name} assumes another group size in dimension {d}"
+        for target in (buffer, *access.aliases) if buffer.space == "local" else ():
+            arrays[target].append(site)
+        if not access.aliases:
+            yield from _overruns(site, sized)
+        if buffer.space == "global" and not facts.kernel.required_size:
+            for tile in FixedTile.all_of(site, facts):
+                text = f"the index of {buffer.name} assumes another group size in dimension {tile.d}"
                 yield Hazard("fixed-tile", access.position, text, False), tile
+    for domain, column, length, position in facts.subscripts:
+        if _follows_size(column, domain):
+            hazard = Hazard("overrun", position, "the index goes past the end of its row", False)
+            yield hazard, Overrun(domain, column, 1, length, True)
     for sync, domain in facts.syncs:
         if sync.scope == "group" and any(map(varies_by_lane, values_of(domain))):
             text = f"only part of a work-group reaches the {sync.name}"
-            yield Hazard("divergent-barrier", sync.position, text, True), DivergentBarrier(domain)
+            yield (
+                Hazard("divergent-barrier", sync.position, text, _is_plain(domain)),
+                DivergentBarrier(domain),
+            )
     for buffer, sites in arrays.items():
         yield from _sharing_hazards(buffer, sites)
+    if lost := LostValue.of(facts):
+        text = f"part of {lost[0].access.buffer.name} is left out when it is combined"
+        yield Hazard("lost-value", lost[0].access.position, text, False), lost[1]
 
 
-def _reads_size(site: Site) -> bool:
-    return any(s.op == "local_size" for value in (site.offset, *values_of(site.domain)) for s in value.reads)
+def _overruns(site: Site, sized: frozenset[str]) -> Iterator[tuple[Hazard, Check]]:
+    access, buffer = site.access, site.access.buffer
+    size = _size_leaf(buffer.name) if buffer.bytes is None and buffer.name in sized else buffer.bytes
+    on_chip = buffer.space in ("local", "private")
+    if size is not None and (buffer.space == "local" or _follows_size(site.offset, site.domain)):
+        certain = (
+            access.kind != "load" and buffer.space != "private" and (not on_chip or _is_plain(site.domain))
+        )
+        hazard = Hazard("overrun", access.position, f"the {access.kind} goes outside {buffer.name}", certain)
+        yield hazard, Overrun(site.domain, site.offset, access.bytes, size, on_chip)
+
+
+def _follows_size(value: Value, domain: Domain) -> bool:
+    """Whether candidates can differ in it. An index that data decides is beyond the checks."""
+    if any(source.op == "unknown" for source in value.reads):
+        return False
+    sources = value.reads.union(*(limit.reads for loop in loops_of(domain) for limit in loop.limits))
+    return any(source.op not in ("counter", "carried", "recur", "search") for source in sources)
+
+
+def _is_plain(domain: Domain) -> bool:
+    """Whether no data decides it."""
+    return not any(map(Data({}).is_guess, values_of(domain)))
 
 
 def _sharing_hazards(buffer: Buffer, sites: list[Site]) -> Iterator[tuple[Hazard, Check]]:
-    sites = [site for site in sites if site.emitted]
     stores = [site for site in sites if site.access.kind == "store"]
     reads = [site for site in sites if site.access.kind != "store" and not site.access.aliases]
-    if reads:
-        check = UnwrittenRead(tuple(dict.fromkeys(map(Touch.of, reads))), tuple(map(Touch.of, stores)))
+    lines = {site.access.position[:2]: site.access.position for site in reads[::-1]}
+    columns = {line: column for column, line in enumerate(lines)}
+    touches = dict.fromkeys((Touch.of(site), columns[site.access.position[:2]]) for site in reads)
+    check = UnwrittenRead(tuple(touches), tuple(dict.fromkeys(map(Touch.of, stores))))
+    for position in lines.values():
         text = f"a cell of {buffer.name} is read but never written"
-        yield Hazard("unwritten-read", reads[0].access.position, text, False), check
+        yield Hazard("unwritten-read", position, text, False), check
     for site in stores:
         text = f"work-items store different values to one cell of {buffer.name}"
-        yield (
-            Hazard("collision", site.access.position, text, False),
-            Collision(Touch.of(site), site.values()[0]),
-        )
-    combining = [
-        s for s in stores if any(v.op == "load" and v.attr[0] is buffer for v in s.values()[0].reads)
-    ]
-    if combining and not any(site.access.aliases for site in sites):
-        lost = LostValue(tuple(map(Touch.of, sites)), tuple(site in stores for site in sites))
-        text = f"part of {buffer.name} is left out when it is combined"
-        in_loop = next((site for site in combining if loops_of(site.domain)), combining[0])
-        yield Hazard("lost-value", in_loop.access.position, text, False), lost
+        if varies_by_lane(value := site.values()[0]):
+            yield Hazard("collision", site.access.position, text, False), Collision(Touch.of(site), value)
 
 
 def find_hazards(
-    batches: Sequence[Batch], launches: Launches, sizes: Mapping[str, Array]
+    batches: Sequence[Batch],
+    launches: Launches,
+    sizes: Mapping[str, Array],
+    only: Container[Hazard] | None = None,
 ) -> dict[Hazard, Array]:
     """The hazards that occur, each with a mask of the candidates. `sizes` has arguments' bytes."""
     named = {_size_leaf(name).attr: size for name, size in sizes.items()}
     launches = replace(launches, arguments={**launches.arguments, **named})
-    askers: dict[Check, list[tuple[Hazard, Array]]] = defaultdict(list)
+    askers: dict[Check, list[tuple[Hazard, int, Array]]] = defaultdict(list)
     for facts, rows in batches:
+        columns: Counter[Check] = Counter()
         for hazard, check in hazards_of(facts, frozenset(sizes)):
-            askers[check].append((hazard, rows))
+            if only is None or hazard in only:
+                askers[check].append((hazard, columns[check], rows))
+            columns[check] += isinstance(check, UnwrittenRead)
     found: dict[Hazard, Array] = {}
     for check, asked in askers.items():
-        first, class_of, present = launches.classes(check.values(), [rows for _, rows in asked])
-        fails = np.zeros(len(first), bool)
-        for chunk in _chunks(np.flatnonzero(present), launches.candidates.local_size[first].prod(axis=1)):
-            fails[chunk] = check.find(launches.scope(first[chunk]), launches.warp_size)
-        for hazard, rows in asked if fails.any() else ():
-            found.setdefault(hazard, np.zeros(len(launches), bool))[rows] |= fails[class_of[rows]]
+        first, class_of, present = launches.classes(check.values(), [rows for *_, rows in asked])
+        chunks = _chunks(np.flatnonzero(present), launches.candidates.local_size[first].prod(axis=1))
+        fails = np.concatenate([check.find(launches.scope(first[c]), launches.warp_size) for c in chunks])
+        fails, place = fails.reshape(len(fails), -1), np.cumsum(present) - 1
+        for hazard, column, rows in asked if fails.any() else ():
+            found.setdefault(hazard, np.zeros(len(launches), bool))[rows] |= fails[
+                place[class_of[rows]], column
+            ]
     return {hazard: mask for hazard, mask in found.items() if mask.any()}
 
 

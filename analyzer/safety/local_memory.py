@@ -10,12 +10,12 @@ from ..arrays import Array
 from ..ir.values import Value
 from ..passes.domains import Domain, Repeat, loops_of, values_of
 from ..passes.facts import Site
-from ..passes.uniformity import LOCAL_IDS, varies_by_lane
+from ..passes.uniformity import LOCAL_IDS
 from ..trace.sampling import Points
 from ..trace.scope import Scope
-from .enumeration import Enumerator, active_lanes, followed, is_exact, some_groups
+from .enumeration import Enumerator, active_lanes, is_exact, possible, some_groups
 
-_MAX_ARRAY_BYTES = 1 << 18
+MAX_ARRAY_BYTES = 1 << 18
 _READ_ITERATIONS = 3
 
 
@@ -32,36 +32,36 @@ class Touch(NamedTuple):
         return [*values_of(self.domain), self.offset]
 
     def points(self, enumerator: Enumerator, needs: frozenset[Value] = frozenset()) -> Points:
-        points = enumerator.points(self.domain, self.offset.reads | needs | frozenset(LOCAL_IDS))
-        return followed(points, self.values())
+        return enumerator.executions(self.domain, self.offset, needs.union(LOCAL_IDS))
 
     def cells(self, points: Points, cell_bytes: int) -> Array:
         """A row for each active lane, with a number for each cell that it touches, apart for each launch."""
-        offset = np.clip(points.scope(self.offset), 0, _MAX_ARRAY_BYTES - self.bytes)
-        first = active_lanes(points, (offset + points.launch[:, None] * _MAX_ARRAY_BYTES) // cell_bytes)
+        offset = np.clip(points.scope(self.offset), 0, MAX_ARRAY_BYTES - self.bytes)
+        first = active_lanes(points, (offset + points.launch[:, None] * MAX_ARRAY_BYTES) // cell_bytes)
         return first[:, None] + np.arange(self.bytes // cell_bytes)
 
 
-def _cell_bytes(touches: Sequence[Touch]) -> int:
+def cell_bytes_of(touches: Sequence[Touch]) -> int:
     return int(np.gcd.reduce([touch.bytes for touch in touches]))
 
 
 def _launches_with(cells: Array, cell_bytes: int, length: int) -> Array:
-    return np.bincount(cells * cell_bytes // _MAX_ARRAY_BYTES, minlength=length) > 0
+    return np.bincount(cells * cell_bytes // MAX_ARRAY_BYTES, minlength=length) > 0
 
 
 @dataclass(frozen=True)
 class UnwrittenRead:
-    """A load of a cell that no store of the group reaches."""
+    """A load of a cell that no store of the group reaches. The result has a column for each line."""
 
-    reads: tuple[Touch, ...]
+    reads: tuple[tuple[Touch, int], ...]
+    """Each with its column."""
     writes: tuple[Touch, ...]
 
     def values(self) -> list[Value]:
-        return [value for touch in self.reads + self.writes for value in touch.values()]
+        return [value for touch in (*dict(self.reads), *self.writes) for value in touch.values()]
 
     def find(self, scope: Scope, warp_size: int) -> Array:
-        found, data = np.zeros(scope.length, bool), scope.data
+        found, data = np.zeros((scope.length, 1 + max(column for _, column in self.reads)), bool), scope.data
         # A store under an unknown test may happen, so it counts.
         writes = [
             write._replace(
@@ -71,17 +71,24 @@ class UnwrittenRead:
         ]
         if not all(is_exact(scope, write.domain, write.offset) for write in writes):
             return found
-        reads = [read for read in self.reads if is_exact(scope, read.domain, read.offset)]
-        cell = _cell_bytes([*self.reads, *writes])
-        tests = [value for touch in reads + writes for value in values_of(touch.domain)]
-        for group in some_groups(scope, tests, first=False):
+        reads = [
+            (read._replace(domain=possible(read.domain, data)), column)
+            for read, column in self.reads
+            if not data.is_guess(read.offset)
+        ]
+        touches = [*dict(reads), *writes]
+        tests = [value for touch in touches for value in values_of(touch.domain)]
+        cell = cell_bytes_of(touches)
+        for group in some_groups(scope, tests, first=False) if reads else ():
             every, some = Enumerator(group, warp_size), Enumerator(group, warp_size, _READ_ITERATIONS)
-            written = np.zeros(scope.length * _MAX_ARRAY_BYTES // cell + 1, bool)
+            written = np.zeros(scope.length * MAX_ARRAY_BYTES // cell + 1, bool)
             for write in writes:
                 written[write.cells(write.points(every), cell)] = True
-            for read in reads:
+            for read, column in () if every.partial.all() else reads:
                 cells = read.cells(read.points(some), cell)
-                found |= _launches_with(cells[~written[cells]], cell, scope.length) & ~every.partial
+                found[:, column] |= (
+                    _launches_with(cells[~written[cells]], cell, scope.length) & ~every.partial
+                )
         return found
 
 
@@ -97,7 +104,7 @@ class Collision:
 
     def find(self, scope: Scope, warp_size: int) -> Array:
         write = self.write
-        if not is_exact(scope, write.domain, write.offset) or not varies_by_lane(self.value):
+        if not is_exact(scope, write.domain, write.offset):
             return np.zeros(scope.length, bool)
         points = write.points(Enumerator(scope, warp_size, 1))
         cells = write.cells(points, write.bytes)[:, 0]
@@ -112,45 +119,3 @@ class Collision:
         differ = (values[1:] != values[:-1]) & (values[1:] == values[1:])
         clash = (cells[1:] == cells[:-1]) & (moments[1:] == moments[:-1]) & differ
         return _launches_with(cells[1:][clash], write.bytes, scope.length)
-
-
-@dataclass(frozen=True)
-class LostValue:
-    """In an array that is combined in place, a cell whose last value nothing reads."""
-
-    touches: tuple[Touch, ...]
-    """In the order of the text."""
-    is_write: tuple[bool, ...]
-
-    def values(self) -> list[Value]:
-        return [value for touch in self.touches for value in touch.values()]
-
-    def find(self, scope: Scope, warp_size: int) -> Array:
-        if not all(is_exact(scope, touch.domain, touch.offset) for touch in self.touches):
-            return np.zeros(scope.length, bool)
-        every, cell = Enumerator(scope, warp_size), _cell_bytes(self.touches)
-        cells, times, writes = [], [], []
-        for place, touch in enumerate(self.touches):
-            points = touch.points(every)
-            touched = touch.cells(points, cell)
-            cells.append(touched.ravel())
-            times.append(np.repeat(active_lanes(points, self._time(place, points)), touched.shape[1]))
-            writes.append(np.full(touched.size, self.is_write[place]))
-        order = np.lexsort((np.concatenate(times), np.concatenate(cells)))
-        ordered = np.concatenate(cells)[order]
-        lost = np.concatenate(writes)[order] & (ordered != np.append(ordered[1:], -1))
-        return np.asarray(_launches_with(ordered[lost], cell, scope.length) & ~every.partial)
-
-    def _time(self, place: int, points: Points) -> Any:
-        """Rises in the order of execution: each loop squeezes its iterations into the places of its text."""
-        time: Any = float(place)
-        for loop in reversed(loops_of(self.touches[place].domain)):
-            inside = [
-                i
-                for i, t in enumerate(self.touches)
-                if loop.counter in (r.counter for r in loops_of(t.domain))
-            ]
-            start, length = inside[0], inside[-1] + 1 - inside[0]
-            iteration = points.scope(loop.counter) + (time - start) / length
-            time = start + length * iteration / (iteration + 1)
-        return time

@@ -7,13 +7,14 @@ import numpy as np
 from ..arrays import Array, ceil_div
 from ..hardware.device import Device
 from ..passes.facts import Facts
+from ..passes.uniformity import LOCAL_SIZES
 from ..problem.expressions import names_in
 from ..problem.model import LOCAL_NAMES, Problem
 from ..trace.launches import Batch, Launches
 from .padding import padding_obstacles
 
 _AXES = "xyz"
-_GROUP_LEAVES = frozenset({"local_id", "local_size", "group_id", "num_groups", "warp_size"})
+_GROUP_LEAVES = frozenset({"local_id", "local_size", "enqueued_size", "group_id", "num_groups", "warp_size"})
 
 
 class Refusals:
@@ -37,13 +38,15 @@ def check_limits(launches: Launches, required: Array, device: Device, refusals: 
         np.flatnonzero(has_attribute & (required != local).any(axis=1)),
         lambda row: f"reqd_work_group_size allows only {'x'.join(map(str, required[row]))}",
     )
-    for d, limit in enumerate(device.max_item_sizes):
-        refusals.add(
-            np.flatnonzero(local[:, d] > limit),
-            lambda row, d=d, limit=limit: (
-                f"local_{_AXES[d]} is {local[row, d]}, over the device's limit of {limit}"
-            ),  # type: ignore[misc]
-        )
+    limits = device.max_item_sizes
+    over = (local > limits).argmax(axis=1)
+    refusals.add(
+        np.flatnonzero((local > limits).any(axis=1)),
+        lambda row: (
+            f"local_{_AXES[over[row]]} is {local[row, over[row]]}, "
+            f"over the device's limit of {limits[over[row]]}"
+        ),
+    )
     refusals.add(
         np.flatnonzero(size > device.max_group_size),
         lambda row: f"{size[row]} work-items, over the device's limit of {device.max_group_size}",
@@ -59,7 +62,8 @@ def check_local_memory(local_bytes: Array, device: Device, refusals: Refusals) -
     refusals.add(
         np.flatnonzero(local_bytes > device.max_local_bytes),
         lambda row: (
-            f"{local_bytes[row]:.0f} bytes of local memory, over the device's limit of {device.max_local_bytes}"
+            f"{local_bytes[row]:.0f} bytes of local memory, "
+            f"over the device's limit of {device.max_local_bytes}"
         ),
     )
 
@@ -80,9 +84,19 @@ def fit_global_size(
             if problem.pad is None and blocked.any():
                 blocked, cause = padding_obstacles(facts, launches.scope(rows), d)
             stuck[rows[blocked]] = True
-            if not ragged or facts.kernel.required_size:
+            if ragged and (objection := _needs_whole_groups(facts, d)):
+                cause += f"; the last group cannot be smaller, since {objection}"
+            if not ragged or objection:
                 refusals.add(rows[blocked], f"local_{_AXES[d]} does not divide the global size, and {cause}")
     return np.where(stuck[:, None], wanted, padded)
+
+
+def _needs_whole_groups(facts: Facts, d: int) -> str:
+    if facts.kernel.required_size:
+        return "the kernel has reqd_work_group_size"
+    if LOCAL_SIZES[d] in facts.sources:
+        return f"the kernel reads get_local_size({d})"
+    return "it shares local memory" if any(s.access.buffer.space == "local" for s in facts.sites) else ""
 
 
 def _allows_non_uniform_groups(options: Sequence[str]) -> bool:

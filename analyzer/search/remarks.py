@@ -3,28 +3,16 @@
 from collections.abc import Iterator
 
 from ..ir.kernel import Assumption
-from ..passes.domains import tests_of
+from ..passes.domains import Repeat, tests_of
 from ..passes.facts import Facts
 from ..trace.scope import ASSUMED_TRIPS, MAX_FOLLOWED_TRIPS, Data
 
 
 def assumptions_of(facts: Facts, data: Data) -> Iterator[Assumption]:
+    """Ask after tracing, which finds out which loops do not end or cannot be followed to their end."""
     yield from facts.kernel.assumptions
     for loop in facts.loops:
-        limits = loop.repeat.limits
-        guessed = [limit for limit in limits if data.is_guess(limit)]
-        if not limits:
-            yield Assumption(
-                "unbounded-loop", loop.position, f"no bound was found; taken as {ASSUMED_TRIPS} iterations"
-            )
-        elif len(guessed) == len(limits):
-            text = f"the bound depends on data that was not given; taken as about {ASSUMED_TRIPS} iterations"
-            yield Assumption("data-dependent-loop", loop.position, text)
-        elif guessed:
-            yield Assumption("data-dependent-exit", loop.position, "the loop is taken to run to its bound")
-        elif any(source.op == "recur" and source.type.is_float for limit in limits for source in limit.reads):
-            text = f"the loop is followed for at most {MAX_FOLLOWED_TRIPS} iterations"
-            yield Assumption("followed-loop", loop.position, text)
+        yield from (Assumption(id_, loop.position, text) for id_, text in _about_loop(loop.repeat, data))
     seen = set()
     for site in facts.sites:
         access = site.access
@@ -36,3 +24,17 @@ def assumptions_of(facts: Facts, data: Data) -> Iterator[Assumption]:
             seen |= tests
             text = "a test on data decides whether this runs; taken to hold half of the time"
             yield Assumption("data-dependent-branch", access.position, text)
+
+
+def _about_loop(loop: Repeat, data: Data) -> Iterator[tuple[str, str]]:
+    guessed, endless = sum(map(data.is_guess, loop.limits)), loop.counter in data.endless
+    if guessed and (guessed == len(loop.limits) or endless):
+        text = f"the bound depends on data that was not given; taken as about {ASSUMED_TRIPS} iterations"
+        yield "data-dependent-loop", text
+    elif guessed:
+        yield "data-dependent-exit", "the loop is taken to run to its bound"
+    elif endless or not loop.limits:
+        yield "unbounded-loop", f"no bound was found; taken as {ASSUMED_TRIPS} iterations"
+    if loop.counter in data.cut_short:
+        text = f"the loop has no closed form, and is followed for at most {MAX_FOLLOWED_TRIPS} iterations"
+        yield "followed-loop", text

@@ -2,28 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 
 import numpy as np
 
 from ..arrays import Array
-from ..errors import InputError
 from ..estimate.constants import fitted
 from ..estimate.timing import Estimate, estimate, residency_of
 from ..hardware.device import Device
 from ..ir.kernel import Assumption
-from ..problem.model import LOCAL_NAMES, Problem
-from ..problem.space import baseline_rows
+from ..problem.model import Problem
 from ..runtime import deep_work
 from ..safety.padding import NO_GUARD
-from ..safety.rules import couples_sizes, ignores_group_size
 from ..trace.workload import FIELDS, Workload
 from .pruning import prune
 from .ranking import KernelUse, Ranking
 from .remarks import assumptions_of
-from .space import Rows, Space, open_space
+from .space import Rows, open_space
 from .usage import kernel_use
-from .vetting import Vetting
+from .vetting import Vetting, proved
 
 Model = Callable[[Workload], Estimate]
 
@@ -73,7 +69,7 @@ class Study:
         say(f"tracing {len(self.space):,} candidates")
         self.workload = self.space.workload(COARSE_POINTS)
         self._refined = np.full(len(self.space), len(self.space) <= _REFINED)
-        self._vetting = Vetting(self.space, self._references)
+        self._vetting = Vetting(problem, self.space)
         data = self.space.launches.data
         self.assumptions: tuple[Assumption, ...] = tuple(
             sorted(
@@ -117,28 +113,6 @@ class Study:
         kinds = len({assumption.id for assumption in self.assumptions})
         return float(np.sqrt(measured**2 + kinds * _LOG_ERROR_PER_ASSUMPTION**2))
 
-    def _references(self) -> tuple[Space, bool] | None:
-        """The baseline, or else square and power-of-two shapes, where the kernel leaves the shape free."""
-        problem, rows = self.problem, baseline_rows(self.problem)
-        vouched = rows is not None
-        if rows is None:
-            if any(isinstance(size, str) for size in problem.local_size or ()):
-                return None
-            dimensions, candidates = len(problem.global_size), self.space.launches.candidates
-            sides = [*(1 << np.arange(11))]
-            shapes = np.reshape(np.meshgrid(*[sides] * dimensions), (dimensions, -1)).T
-            shapes = np.unique(
-                [*shapes, *([n] * dimensions for n in range(2, 1025 if dimensions == 1 else 33))], axis=0
-            )
-            rows = dict(zip(LOCAL_NAMES, shapes.T, strict=False))
-            rows |= {name: column[:1].repeat(len(shapes)) for name, column in candidates.settings.items()}
-            problem = replace(problem, local_size=None)
-        try:
-            space, refusals = open_space(replace(problem, pad=True, restrictions=()), self.device, rows)
-        except InputError:
-            return None
-        return None if refusals.refused.all() else (space.take(np.flatnonzero(~refusals.refused)), vouched)
-
     def _assemble(self, found: Estimate, survivors: Array, drops: Array, model: Model) -> Ranking:
         length, launchable = len(self.everything), self.launchable
         legal = self._vetting.reasons == ""
@@ -157,9 +131,7 @@ class Study:
         kept = np.zeros(length, bool)
         kept[launchable[survivors]] = True
         safety = np.full(length, "refused", object)
-        for facts, rows in self.space.batches:
-            proved = ignores_group_size(facts) and not couples_sizes(self.problem, facts)
-            safety[launchable[rows[legal[rows]]]] = "proved" if proved else "unknown"
+        safety[launchable[legal]] = np.where(proved(self.problem, self.space)[legal], "proved", "unknown")
         predicted = spread(found.time_ms.astype(float))
         margin = np.exp(_INTERVAL_DEVIATIONS * self._log_error("absolute"))
         return Ranking(
@@ -205,7 +177,8 @@ class Study:
 
     @analysis()
     def _use(self, row: int) -> KernelUse:
-        return kernel_use(self.everything, row, self.space if len(self.space) else self.everything)
+        legal = np.flatnonzero(self._vetting.reasons == "")
+        return kernel_use(self.everything, row, self.space.take(legal) if len(legal) else self.everything)
 
     @analysis()
     def _hazard(self, row: int) -> str:

@@ -1,10 +1,16 @@
 """What a host must know of a kernel's buffers to run it and compare its outputs."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
 import numpy as np
 
-from ..passes.domains import loops_of
-from ..passes.facts import Facts
-from ..passes.uniformity import varies_by_lane
+from ..arrays import ceil_div
+from ..ir.values import Value
+from ..passes.domains import loops_of, values_of
+from ..passes.facts import Facts, Site
+from ..passes.uniformity import GLOBAL_SIZES, GROUP_COUNTS, reads_group, varies_by_lane
 from ..safety.rules import ignores_group_size
 from ..trace.arguments import bytes_of, reached_bytes
 from .ranking import KernelUse
@@ -47,31 +53,77 @@ def _steering(facts: Facts) -> frozenset[str]:
     )
 
 
+def _outputs_fed_by(
+    facts: Facts, is_source: Callable[[Value], bool], seeds: Iterable[Site] = ()
+) -> list[Site]:
+    """The global stores whose address or value comes from a source, also by way of on-chip arrays."""
+    arrays = {site.access.buffer for site in seeds}
+
+    def is_fed(site: Site) -> bool:
+        sources = site.offset.reads.union(*(value.reads for value in site.values()))
+        return any(is_source(s) or (s.op == "load" and s.attr[0] in arrays) for s in sources)
+
+    writes = [site for site in facts.sites if site.access.kind != "load"]
+    inner = [site for site in writes if site.access.buffer.space in ("local", "private")]
+    while fed := {site.access.buffer for site in inner if site.access.buffer not in arrays and is_fed(site)}:
+        arrays |= fed
+    return [site for site in writes if _is_output(site) and is_fed(site)]
+
+
+def _is_output(site: Site) -> bool:
+    return site.access.kind == "store" and site.access.buffer.space == "global"
+
+
 def _ordered_by_atomics(facts: Facts) -> frozenset[str]:
     if not any(site.access.kind == "atomic" for site in facts.sites):
         return frozenset()
-    return frozenset(
-        site.access.buffer.name
-        for site in facts.sites
-        if site.access.kind == "store"
-        and site.access.buffer.space == "global"
-        and any(
-            s.op == "unknown" and "atomic" in s.attr[0]
-            for v in (site.offset, *site.values())
-            for s in v.reads
-        )
-    )
+    fed = _outputs_fed_by(facts, lambda source: source.op == "unknown" and source.attr[0] == "atomic")
+    return frozenset(site.access.buffer.name for site in fed)
 
 
 def _per_group_outputs(space: Space) -> frozenset[str]:
-    """Buffers with one result for each work-group or work-item, where candidates differ in how many there are."""
-    ends: dict[str, set[float]] = {}
+    """Buffers with one result for each work-group or work-item, where candidates differ in what those get."""
+    ends: dict[str, set[float]] = defaultdict(set)
+    names: set[str] = set()
+    candidates = space.launches.candidates
+    groups = ceil_div(candidates.global_size, candidates.local_size)
+    differing = {
+        leaves[d]
+        for leaves, sizes in ((GLOBAL_SIZES, candidates.global_size), (GROUP_COUNTS, groups))
+        for d in range(3)
+        if np.ptp(sizes[:, d])
+    }
     for facts, rows in space.batches:
-        for site in facts.sites:
-            buffer = site.access.buffer
-            unguarded = not site.domain or not (varies_by_lane(site.offset) or loops_of(site.domain))
-            if site.access.kind == "store" and buffer.space == "global" and unguarded:
-                ends.setdefault(buffer.name, set()).update(
-                    reached_bytes(facts, buffer, space.launches.scope(rows))
-                )
-    return frozenset(name for name, found in ends.items() if len(found) > 1)
+        names.update(site.access.buffer.name for site in _partial_results(facts, differing))
+        unbounded = replace(facts, sites=tuple(filter(_grows_with_launch, facts.sites)))
+        for buffer in {site.access.buffer for site in unbounded.sites}:
+            ends[buffer.name].update(reached_bytes(unbounded, buffer, space.launches.scope(rows)))
+    return frozenset(names.union(name for name, found in ends.items() if len(found) > 1))
+
+
+def _grows_with_launch(site: Site) -> bool:
+    """A store that moves with the group, and that no test keeps within the data."""
+    if not _is_output(site):
+        return False
+    dimensions = [d for d in range(3) if reads_group(site.offset, d)]
+    tests = [
+        test for test in values_of(site.domain) if not varies_by_lane(test) or varies_by_lane(site.offset)
+    ]
+    return any(not any(reads_group(test, d) for test in tests) for d in dimensions)
+
+
+def _partial_results(facts: Facts, differing: set[Value]) -> list[Site]:
+    """The stores of what was gathered in a loop that steps by the launch's size."""
+    striding = {
+        loop.repeat.counter
+        for loop in facts.loops
+        if any(not limit.reads.isdisjoint(differing) for limit in loop.repeat.limits)
+    }
+    if not striding:
+        return []
+    inside = [s for s in facts.sites if any(loop.counter in striding for loop in loops_of(s.domain))]
+    seeds = [s for s in inside if s.access.kind != "load" and s.access.buffer.space in ("local", "private")]
+    fed = _outputs_fed_by(
+        facts, lambda s: s.op in ("recur", "unknown") and not s.reads.isdisjoint(differing), seeds
+    )
+    return [site for site in fed if site not in inside]

@@ -82,7 +82,8 @@ def _fields(argument: Argument, given: Any) -> dict[str, Any]:
         return {leaf.attr: number for (leaf, _), number in zip(argument.fields, array.ravel(), strict=True)}
     if array.nbytes != argument.bytes:
         raise InputError(
-            f"args.{argument.name}: a {argument.type_name} has {len(argument.fields)} fields in {argument.bytes} bytes"
+            f"args.{argument.name}: a {argument.type_name} "
+            f"has {len(argument.fields)} fields in {argument.bytes} bytes"
         )
     return {
         leaf.attr: np.frombuffer(array.tobytes(), leaf.type.dtype, 1, at)[0] for leaf, at in argument.fields
@@ -149,8 +150,9 @@ def local_bytes(batches: Sequence[Batch], launches: Launches, sizes: Mapping[str
                 size = reached_bytes(facts, buffer, scope) if size is None else size
                 if not np.isfinite(size).all():
                     raise InputError(
-                        f"{buffer.position}: the analysis finds no bound for the __local argument {buffer.name}; "
-                        f"give its size (--size {buffer.name}=EXPRESSION, which may use local_x, local_y, local_z)"
+                        f"{buffer.position}: the analysis finds no bound for the __local argument "
+                        f"{buffer.name}; give its size (--size {buffer.name}=EXPRESSION, "
+                        "which may use local_x, local_y, local_z)"
                     )
                 total[rows] += ceil_div(size, 4) * 4
     return total

@@ -10,7 +10,7 @@ from ..ir.types import Scalar
 from ..ir.values import Value
 from ..passes.domains import Domain, Repeat
 from ..passes.induction import comparison
-from ..passes.polynomial import add, collect, polynomial, value_of
+from ..passes.polynomial import add, collect, is_affine, polynomial, value_of
 from ..passes.uniformity import GROUP_COUNTS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, varies_in_launch
 from .scope import Scope
 
@@ -30,6 +30,7 @@ class Ranges:
         self._scope = scope
         self._limits: dict[Value, Range] = dict(ids or {})
         self._known: dict[Value, Range] = {}
+        self._unwrapped: dict[Value, Range] = {}
         self.reached: Any = np.True_
         """False where no work-item gets there."""
         for step in domain:
@@ -43,17 +44,39 @@ class Ranges:
 
     def __call__(self, value: Value) -> Range:
         if value not in self._known:
-            low, high = self._compute(value)
-            if value.type.is_integer and value.args:
-                widest = np.iinfo(value.type.dtype)
+            low, high = found = self._compute(value)
+            if value.type.is_integer and value.args and (value.type.bytes < 4 or not value.type.is_signed):
                 # Signed overflow is undefined, so only narrow and unsigned values can wrap.
-                if value.type.bytes < 4 or not value.type.is_signed:
-                    wraps = (low < widest.min) | (high > widest.max)
+                widest = np.iinfo(value.type.dtype)
+                wraps = (low < widest.min) | (high > widest.max)
+                if np.any(wraps):
+                    self._unwrapped[value] = found
                     top = widest.max if value.type.bytes < 4 else np.inf
                     low, high = np.where(wraps, widest.min, low), np.where(wraps, top, high)
-            limit = self._limits.get(value, _ANY)
-            self._known[value] = Range(np.fmax(low, limit.low), np.fmin(high, limit.high))
+            if limit := self._limits.get(value):
+                low, high = np.fmax(low, limit.low), np.fmin(high, limit.high)
+            self._known[value] = Range(low, high)
         return self._known[value]
+
+    def _operand(self, value: Value, user: Value) -> Range:
+        """Sums and products undo a wrap, as in `(int)(get_global_id(0) - 1)`."""
+        found = self(value)
+        if not is_affine(user) or value.type.is_signed or value.type.bytes < user.type.bytes:
+            return found
+        if not varies_in_launch(value):
+            return self._exactly(np.asarray(self._scope(value)).view(f"i{value.type.bytes}"))
+        if (unwrapped := self._unwrapped.get(value)) is None:
+            return found
+        bounded = np.isfinite(found.high)
+        return Range(
+            np.where(bounded, found.low, unwrapped.low), np.where(bounded, found.high, unwrapped.high)
+        )
+
+    @staticmethod
+    def _exactly(numbers: Any) -> Range:
+        exact = np.asarray(numbers, float)
+        exact = exact[:, 0] if exact.ndim else exact
+        return Range(exact, exact)
 
     def _assume(self, test: Value) -> None:
         compared = comparison(test)
@@ -65,7 +88,8 @@ class Ranges:
             lower, upper = self(small), self(large)
             self._narrow(small, Range(-np.inf, upper.high - gap))
             self._narrow(large, Range(lower.low + gap, np.inf))
-        self._known.clear()
+        self._known = {value: known for value, known in self._known.items() if not varies_in_launch(value)}
+        self._unwrapped.clear()
 
     def _narrow(self, value: Value, bounds: Range) -> None:
         old = self._limits.get(value, _ANY)
@@ -85,9 +109,7 @@ class Ranges:
 
     def _compute(self, value: Value) -> Range:
         if not varies_in_launch(value):
-            exact = np.asarray(self._scope(value), float)
-            exact = exact[:, 0] if exact.ndim else exact
-            return Range(exact, exact)
+            return self._exactly(self._scope(value))
         match value.op:
             case "local_id" | "group_id":
                 sizes = LOCAL_SIZES if value.op == "local_id" else GROUP_COUNTS
@@ -102,7 +124,7 @@ class Ranges:
             case "recur":
                 return self._recurrence(value)
             case op if op in _RULES:
-                low, high = _RULES[op](*map(self, value.args))
+                low, high = _RULES[op](*(self._operand(arg, value) for arg in value.args))
                 if op in ("cast", "div") and value.type.is_integer:
                     low, high = np.trunc(low), np.trunc(high)
                 if op in ("and", "or") and value.type is Scalar.BOOL:
@@ -135,7 +157,12 @@ def _only_if(valid: Any, found: Range) -> Range:
 
 def _remainder(a: Range, b: Range) -> Range:
     most = np.maximum(np.abs(b.low), np.abs(b.high)) - 1
-    return Range(np.clip(a.low, -most, 0), np.clip(a.high, 0, most))
+    low, high = np.fmod(a.low, b.low), np.fmod(a.high, b.low)
+    in_one_period = (b.low == b.high) & (a.low >= 0) & (high - low == a.high - a.low)
+    return Range(
+        np.where(in_one_period, low, np.clip(a.low, -most, 0)),
+        np.where(in_one_period, high, np.clip(a.high, 0, most)),
+    )
 
 
 def _mask(a: Range, b: Range) -> Range:

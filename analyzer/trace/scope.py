@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..ir.kernel import Buffer
 from ..ir.semantics import OPERATIONS, convert
 from ..ir.types import Scalar
 from ..ir.values import Value
+from ..passes.induction import ENDLESS_TRIPS, fails_for_good
 from ..passes.uniformity import GLOBAL_IDS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, varies_by_lane
 
 ASSUMED_TRIPS = 16
@@ -32,6 +34,10 @@ class Data:
             name: np.ascontiguousarray(a).reshape(-1).view(np.uint8) for name, a in contents.items()
         }
         self._guessed: dict[frozenset[Value], bool] = {}
+        self.cut_short: set[Value] = set()
+        """The counters of the loops that evaluation has had to stop following."""
+        self.endless: set[Value] = set()
+        """The counters of the loops that were found not to end."""
 
     def elements_read_by(self, load: Value) -> Array | None:
         """The buffer as an array of the load's type, if nothing writes it and its contents are known."""
@@ -177,6 +183,8 @@ class Scope:
 
     def _recur(self, value: Value) -> Any:
         rounds = np.clip(self(value.args[0]), 0, MAX_FOLLOWED_TRIPS)
+        if np.any(rounds < self(value.args[0])):
+            self.data.cut_short.add(value.attr[1][0].attr[0])
         first, last = int(rounds.min(initial=MAX_FOLLOWED_TRIPS)), int(rounds.max(initial=0))
         history = self._history(value, last)
         result = history[last][value.attr[0]]
@@ -185,31 +193,33 @@ class Scope:
         return result
 
     def _search(self, value: Value) -> Any:
-        test = value.args[0]
+        test, *limits = value.args
         if self.data.is_guess(test):
             return self.guess_trips(test)
 
         def holds(iteration: Any) -> Any:
             return self.child(None, {value.attr: iteration})(test)
 
-        stepwise = any(source.op in ("recur", "load") for source in test.reads)
+        stepwise = not fails_for_good(test, value.attr)
+        most = reduce(np.minimum, map(self, limits), np.int64(ENDLESS_TRIPS))
         trips: Any = np.int64(0)
         running: Any = np.True_
         for k in range(MAX_FOLLOWED_TRIPS if stepwise else 8):
-            running = running & holds(np.int64(k))
+            running = running & (k <= most) & holds(np.int64(k))
             if not running.any():
                 return trips
             trips = trips + running
         if stepwise:
-            return trips
-        # A test on closed forms is taken to stay false once it has failed: double, then bisect.
+            self.data.cut_short.add(value.attr.attr[0])
+            return np.where(running, most + 1, trips) if limits else trips
+        # Double, then bisect.
         bits = 3
         growing = running
         while bits < _MAX_SEARCH_BITS and (growing := growing & holds(np.int64(1 << bits))).any():
             trips, bits = np.where(growing, (1 << bits) + 1, trips), bits + 1
         for bit in reversed(range(bits)):
             trips = trips + (running & holds(trips + (1 << bit) - 1)) * np.int64(1 << bit)
-        return trips
+        return np.where(trips >> _MAX_SEARCH_BITS, ENDLESS_TRIPS, trips)
 
 
 def _global_ids_of(bound: frozenset[Value]) -> frozenset[Value]:

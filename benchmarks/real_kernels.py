@@ -1,0 +1,202 @@
+"""Ranks every kernel of a set of third-party files, and reports failures, assumptions, verdicts and times.
+
+    python benchmarks/real_kernels.py MANIFEST [--program 'FILE OPTIONS']... [--builds N] [--only REGEX]
+
+MANIFEST is a JSON list of {"sources": [...], "options": "...", "kernels": [...]}, with paths relative to its
+folder. Without "kernels", and for each --program, every kernel of the source is ranked.
+
+Integers named as sizes or pitches are 1024, those named as offsets 0, and other integers 4; floats are 1.
+A launch has as many dimensions as the ids that the kernel reads: 1024, 1024 x 1024 or 128 x 128 x 128
+work-items. A `__local` argument has the size that the analysis finds, or 4096 components if it finds none.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import statistics
+import time
+import warnings
+from collections import Counter
+from contextlib import chdir
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+import wgprune
+from wgprune.commands.devices import choose_model
+from wgprune.frontend.variants import parse_variants
+from wgprune.lowering.program import Lowerer
+from wgprune.problem.loading import load_problem, make_problem
+from wgprune.search.space import read_kernel
+from wgprune.search.study import analysis
+
+OFFSET = re.compile(r"off|origin|start|(^|_)(r?[xyz]|[xyz]0|pos)($|_)", re.I)
+SIZE = re.compile(
+    r"width|height|depth|size|pitch|stride|len|rows|cols|dim|count|num|(^|_)(ld|wd|ht|[wh]|one|two)($|_)"
+    r"|^[io]?[mnk]$|^n_?[xyz]\d?$|^[io][wh]$",
+    re.I,
+)
+GLOBAL_SIZES = {1: [1024], 2: [1024, 1024], 3: [128, 128, 128]}
+LOCAL_COMPONENTS = 4096
+
+
+@dataclass
+class Outcome:
+    name: str
+    problem: object = None
+    failure: str = ""
+    seconds: float = 0.0
+    assumptions: set = field(default_factory=set)
+    verdict: str = ""
+    """Of the best candidate."""
+    hazards: set = field(default_factory=set)
+    constant: bool = False
+
+
+def argument_value(leaf):
+    if leaf.type.is_float:
+        return 1.0
+    if OFFSET.search(leaf.attr):
+        return 0
+    return 1024 if SIZE.search(leaf.attr) and leaf.type.bytes > 1 else 4
+
+
+def problem_for(program, kernel, device):
+    problem = load_problem(program, kernel=kernel)
+    with analysis():
+        ((facts, _),) = read_kernel(problem, device, {})
+    ids = [leaf.attr for leaf in facts.sources if leaf.op in ("global_id", "local_id", "group_id")]
+    args = {leaf.attr: argument_value(leaf) for a in facts.kernel.arguments for leaf, _ in a.fields}
+    images = [leaf.attr for leaf in facts.sources if leaf.op == "arg" and leaf.attr not in args]
+    args |= {name: 4 for name in images if name.endswith(("array_size", "channel_order", "data_type"))}
+    size = GLOBAL_SIZES[1 + max(ids, default=0)]
+    return wgprune.Problem(problem.program, tuple(size), kernel, args=load_problem(problem, args=args).args)
+
+
+def timed_ranking(problem, device):
+    while True:
+        start = time.process_time()
+        try:
+            return wgprune.rank(problem, device), time.process_time() - start
+        except wgprune.InputError as error:
+            if not (unbounded := re.search(r"no bound for the __local argument (\w+)", str(error))):
+                raise
+            problem = load_problem(problem, args={unbounded[1]: {"size": LOCAL_COMPONENTS}})
+
+
+def try_kernel(name, program, kernel, device):
+    try:
+        problem = problem_for(program, kernel, device)
+        ranking, seconds = timed_ranking(problem, device)
+    except Exception as error:
+        return Outcome(name, failure=f"{type(error).__name__}: {error}")
+    times = ranking.predicted_ms[~ranking.refused]
+    if not len(times) or not np.isfinite(times).all():
+        return Outcome(name, failure=ranking.failure or "a time is not finite")
+    return Outcome(
+        name,
+        problem,
+        seconds=seconds,
+        assumptions={assumption.id for assumption in ranking.assumptions},
+        verdict=ranking.best.safety,
+        hazards=set(re.findall(r"\[([\w-]+)\]", " ".join(set(ranking.reason[ranking.refused])))),
+        constant=bool(len(times) > 1 and times.max() < 1.001 * times.min()),
+    )
+
+
+def outcomes_of(entry, device, only):
+    name = Path(entry["sources"][-1]).name
+    try:
+        program = make_problem([*map(Path, entry["sources"])], options=entry["options"], global_size=1)
+        (variant,) = parse_variants(program.program, {}, device.macros)
+        kernels = entry.get("kernels") or Lowerer().kernel_names(variant)
+    except wgprune.InputError as error:
+        yield from (Outcome(f"{name}:{k}", failure=str(error)) for k in entry.get("kernels", ["*"]))
+        return
+    for kernel in kernels:
+        if re.search(only, f"{name}:{kernel}"):
+            yield try_kernel(f"{name}:{kernel}", program, kernel, device)
+
+
+def build_seconds(problem):
+    """One uncached build of the kernel's program on PoCL, or None if PoCL refuses it."""
+    os.environ["POCL_KERNEL_CACHE"] = "0"
+    import pyopencl as cl
+
+    platform = next(p for p in cl.get_platforms() if "Portable" in p.name)
+    context = cl.Context(platform.get_devices()[:1])
+    source = "\n".join(source.text for source in problem.program.sources)
+    with warnings.catch_warnings(action="ignore"):
+        cl.Program(context, "__kernel void warm_up() {}").build(cache_dir=False)
+        start = time.process_time()
+        try:
+            cl.Program(context, source).build(list(problem.program.options), cache_dir=False)
+        except cl.Error:
+            return None
+    return time.process_time() - start
+
+
+def report(outcomes, builds):
+    ranked = sorted((o for o in outcomes if not o.failure), key=lambda o: -o.seconds)
+    for outcome in outcomes:
+        if outcome.failure:
+            print(f"FAILED {outcome.name}: {outcome.failure}")
+    print(f"ranked {len(ranked)} of {len(outcomes)} kernels")
+    if not ranked:
+        return
+    print(f"constant rankings: {sum(o.constant for o in ranked)}")
+    tallies = {
+        "assumption": Counter(id_ for o in ranked for id_ in o.assumptions or ["none"]),
+        "verdict on the best size": Counter(o.verdict for o in ranked),
+        "some sizes refused for": Counter(id_ for o in ranked for id_ in o.hazards),
+    }
+    for title, tally in tallies.items():
+        for name, count in tally.most_common():
+            print(f"{title} {name}: {count} ({count / len(ranked):.0%})")
+    print(f"processor seconds for rank: median {statistics.median(o.seconds for o in ranked):.2f}; slowest:")
+    for outcome in ranked[:8]:
+        print(f"  {outcome.seconds:.2f} {outcome.name}")
+    if builds:
+        report_builds(ranked, builds)
+
+
+def report_builds(ranked, count):
+    """`ranked` is slowest first. The median is over `count` evenly spread kernels."""
+
+    def in_builds(outcomes):
+        return [o.seconds / seconds for o in outcomes if (seconds := build_seconds(o.problem))]
+
+    spread = in_builds(ranked[len(ranked) * (2 * i + 1) // (2 * count)] for i in range(count))
+    worst = max(spread + in_builds(ranked[:8]))
+    print(f"in PoCL builds: median {statistics.median(spread):.1f} (target 5), most {worst:.1f} (target 50)")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("manifest", type=Path)
+    parser.add_argument("--program", action="append", default=[], help="a further file and its options")
+    parser.add_argument("--device", default="rtx-3090")
+    parser.add_argument("--builds", type=int, default=0, help="time PoCL's build of this many kernels")
+    parser.add_argument("--only", default="", help="a pattern for FILE:KERNEL")
+    parser.add_argument("--verbose", action="store_true", help="a line for each kernel")
+    options = parser.parse_args()
+    entries = json.loads(options.manifest.read_text())
+    for file, *flags in map(shlex.split, options.program):
+        entries.append({"sources": [Path(file).resolve()], "options": flags})
+    device, outcomes = choose_model(options.device), []
+    with chdir(options.manifest.parent):
+        for entry in entries:
+            for o in outcomes_of(entry, device, options.only):
+                outcomes.append(o)
+                if options.verbose:
+                    words = sorted(o.hazards) + ["constant"] * o.constant
+                    print(f"{o.seconds:.2f} {o.name} {o.verdict}", *words, o.failure, flush=True)
+        report(outcomes, options.builds)
+    return any(outcome.failure for outcome in outcomes)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
