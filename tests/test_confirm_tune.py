@@ -98,6 +98,13 @@ def test_a_reference_or_a_check_overrules_earlier_verdicts(store):
         assert (tuning.best.local_size[0], tuning.best.checked) == (right, "reference")
 
 
+def test_a_race_that_a_check_caught_stays_caught(store, monkeypatch):
+    problem = faulty(check=lambda buffers: np.array_equal(buffers["y"], 2 * X))
+    assert statuses(run(problem, [2], store)) == {2: "wrong_result"}
+    monkeypatch.setattr(Executor, "outputs", lambda *_: {"y": 2 * X})
+    assert statuses(run(problem, [2], store)) == {2: "wrong_result"}
+
+
 def test_a_compile_error_is_recorded_and_an_edited_include_is_run_anew(tmp_path, store):
     folder = tmp_path / "my kernels"
     (folder / "inc").mkdir(parents=True)

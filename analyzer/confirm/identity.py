@@ -16,6 +16,7 @@ from ..problem.expressions import evaluate
 from ..problem.model import GLOBAL_NAMES, LOCAL_NAMES, Candidates, Memory, Problem, Setting
 from ..problem.names import columns_of, constants_of
 from .builds import compiler_flags, split_options
+from .launch import digest
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return dict(value)
     array = np.ascontiguousarray(value)
-    return [str(array.dtype), array.shape, hashlib.sha256(array.reshape(-1).view(np.uint8).data).hexdigest()]
+    return [str(array.dtype), array.shape, digest(array)]
 
 
 def _nominal_names(problem: Problem) -> dict[str, Any]:

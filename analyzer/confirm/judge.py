@@ -12,7 +12,7 @@ from .arguments import given_data
 from .compare import difference
 from .identity import Choice, fingerprint
 from .jobs import Job
-from .launch import components
+from .launch import components, digest
 from .store import Study
 
 Checked = Literal["reference", "baseline", "agreement", "unchecked"]
@@ -144,17 +144,21 @@ class Judge:
         """A function has no identity that outlives the process, so it sees each distinct output again."""
         key = fingerprint(output.digests)
         if self._problem.check and key not in self._checks:
-            try:
-                answer = self._problem.check(self._buffers(output.job))
-                self._checks[key] = "" if answer else f"the check function returned {answer}"
-            except AssertionError as error:
-                self._checks[key] = f"the check function failed: {' '.join(str(error).split()):.200}"
+            outputs, earlier = self._fetch(output.job), self._study.recall(["check", key])
+            is_same = all(digest(outputs[name]) == known for name, known in output.comparable.items())
+            # A race that was caught once may pass this time.
+            fault = (
+                earlier
+                if earlier and not is_same
+                else _ask(self._problem.check, self._buffers(output.job, outputs))
+            )
+            self._study.remember(["check", key], fault)
+            self._checks[key] = fault
         return self._checks.get(key, "")
 
-    def _buffers(self, job: Job) -> dict[str, Array]:
+    def _buffers(self, job: Job, outputs: Mapping[str, Array]) -> dict[str, Array]:
         """Inputs and outputs, with the shape and type of the user's own arrays where there are any."""
-        outputs, given = self._fetch(job), given_data(self._problem)
-        buffers = {}
+        buffers, given = {}, given_data(self._problem)
         for memory in job.launch.memories:
             values = outputs[memory.name] if memory.written else memory.contents(given).copy()
             if (like := given.get(memory.name)) is not None:
@@ -175,3 +179,11 @@ class Judge:
         if answer is None:
             self._study.remember(question, answer := compare())
         return answer
+
+
+def _ask(check: Callable[[Mapping[str, Array]], bool], buffers: Mapping[str, Array]) -> str:
+    try:
+        answer = check(buffers)
+    except AssertionError as error:
+        return f"the check function failed: {' '.join(str(error).split()):.200}"
+    return "" if answer else f"the check function returned {answer}"

@@ -1,5 +1,6 @@
 """One launch as plain values, which is all that the worker process is told."""
 
+import hashlib
 import math
 import zlib
 from collections.abc import Mapping
@@ -80,6 +81,10 @@ class Launch:
 def components(values: Array, element: np.dtype[Any]) -> Array:
     """The user's array as a row of scalars, of which a complex number or a struct holds several."""
     return values.reshape(-1).view(element) if values.dtype.kind in "cV" else values.reshape(-1)
+
+
+def digest(values: Array) -> str:
+    return hashlib.sha256(values.reshape(-1).view(np.uint8).data).hexdigest()[:32]
 
 
 def varied_values(seed: str, dtype: np.dtype[Any], count: int) -> Array:

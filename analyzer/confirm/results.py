@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ..display import html_table
 from ..hardware.live import LiveDevice
 from ..problem.model import Setting
+from ..problem.names import shape_text, spelled
 from ..search.ranking import Ranking
 from .identity import Choice
 from .judge import Checked
@@ -82,6 +84,15 @@ class Tuning:
     @property
     def ties(self) -> tuple[Trial, ...]:
         return tuple(trial for trial in self.trials if trial.tied)
+
+    def _repr_html_(self) -> str:
+        def cells(t: Trial) -> list[object]:
+            size = shape_text(self.ranking.problem, t.local_size) if t.local_size else "driver's"
+            mark = "best" if t.best else "tied" if t.tied else ""
+            return [size, spelled(t.settings), t.predicted_ms, t.time_ms, t.status, t.checked, mark]
+
+        header = ["local", "parameters", "predicted ms", "measured ms", "status", "checked", ""]
+        return html_table(header, map(cells, self.trials), self.failure or "Candidates in the order tried")
 
 
 @dataclass(frozen=True, eq=False)

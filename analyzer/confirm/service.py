@@ -1,6 +1,5 @@
 """What the worker process does with the driver."""
 
-import hashlib
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -13,7 +12,7 @@ import pyopencl as cl
 
 from ..arrays import Array
 from ..hardware.live import LiveDevice
-from .launch import Build, BuildReport, Launch, LocalArg, MemoryArg, SamplerArg
+from .launch import Build, BuildReport, Launch, LocalArg, MemoryArg, SamplerArg, digest
 from .memory import GuardedBuffer, Image, make_sampler
 from .process import RunFailure
 from .registers import registers_in_binary, registers_in_log
@@ -93,7 +92,7 @@ class Service:
                 raise RunFailure(
                     "wrong_result", f"it writes {side} of {argument.name} ({argument.size:,} values)"
                 )
-        return {name: hashlib.sha256(array.data).hexdigest()[:32] for name, array in self.outputs().items()}
+        return {name: digest(array) for name, array in self.outputs().items()}
 
     @_failing_as("launch_failed")
     def outputs(self) -> dict[str, Array]:
