@@ -102,9 +102,9 @@ def _element(context: Context, node: Node) -> Place:
     if isinstance(type_, Array) or (isinstance(type_, Number) and type_.width > 1 and not outer.swizzle):
         item = type_.item if isinstance(type_, Array) else NUMBERS[type_.element, 1]
         index, target = context.value(node.subscript), next(iter(outer.address.targets), None)
-        is_row = isinstance(type_, Array) and type(node.name) is c_ast.ArrayRef
-        if is_row and type_.length and target and target.buffer and target.buffer.space == "local":
-            bounds = scalar_of(index, Scalar.LONG), cast(type_.length, Scalar.LONG)
+        length = type_.length if isinstance(type_, Array) and type(node.name) is c_ast.ArrayRef else None
+        if length and target and target.buffer and target.buffer.space == "local":
+            bounds = scalar_of(index, Scalar.LONG), cast(length, Scalar.LONG)
             context.block.subscripts.append((*bounds, context.position(node)))
         return Place(item, advanced(outer.address, index, item.size), outer.qualifiers)
     base, index = load(context, outer, node), context.value(node.subscript)

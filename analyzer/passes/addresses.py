@@ -15,7 +15,7 @@ _SPLIT_IDS = {
 
 
 class Term(NamedTuple):
-    index: Value
+    index: Value  # type: ignore[assignment]
     """An id, a counter, or something that is not linear in them, such as `id % 8` or a loaded value."""
     stride: Value
     """In bytes; the same throughout a launch."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..ir.kernel import Assumption
+from ..ir.values import Value
 from ..passes.domains import Repeat, tests_of
 from ..passes.facts import Facts
 from ..trace.scope import ASSUMED_TRIPS, MAX_FOLLOWED_TRIPS, Data
@@ -13,7 +14,7 @@ def assumptions_of(facts: Facts, data: Data) -> Iterator[Assumption]:
     yield from facts.kernel.assumptions
     for loop in facts.loops:
         yield from (Assumption(id_, loop.position, text) for id_, text in _about_loop(loop.repeat, data))
-    seen = set()
+    seen: set[Value] = set()
     for site in facts.sites:
         access = site.access
         if access.buffer.space != "private" and data.is_guess(site.offset):

@@ -24,9 +24,8 @@ def bind(problem: Problem, batches: Sequence[Batch], candidates: Candidates, war
     _check_names(problem, arguments)
     names = names_of(problem, candidates)
     values: dict[str, Any] = {}
-    for argument in arguments.values():
-        if argument.kind == "image":
-            values |= _image_sizes(argument.name, problem.args.get(argument.name), candidates)
+    for name in (name for name, argument in arguments.items() if argument.kind == "image"):
+        values |= _image_sizes(name, problem.args.get(name), candidates)
     for name, given in problem.args.items():
         argument = arguments.get(name)
         if argument is None or (argument.kind == "value" and isinstance(given, str | int | float)):

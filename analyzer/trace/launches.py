@@ -61,7 +61,7 @@ class Launches:
         settings = self.candidates.settings
         columns = {f"param {s.attr}": settings[s.attr] for s in reads if s.op == "param"}
         for source in reads:
-            if source.op == "arg" and np.ndim(self.arguments.get(source.attr)):
+            if source.op == "arg" and np.ndim(self.arguments.get(source.attr, 0)):
                 columns[f"arg {source.attr}"] = self.arguments[source.attr]
         for d in range(self.dimensions):
             columns[f"local {d}"] = self.candidates.local_size[:, d]
