@@ -1,4 +1,4 @@
-"""The wall time of `tune` beside Kernel Tuner's exhaustive search, live, on the corpus's naive matrix product.
+"""The wall time of `tune` beside Kernel Tuner's exhaustive search, live, on the corpus's matmul_naive.
 
 Each search has the same sizes, checks outputs against numpy, and runs in a new process with empty compiler
 caches; its time includes that process's start. The winners are then timed again, in turns.

@@ -1,7 +1,9 @@
 """Turns the arguments of `tune_kernel` into a problem whose rows are Kernel Tuner's configurations."""
 
 import inspect
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from ..errors import InputError
 from ..hardware.device import Device
 from ..ir.kernel import Argument
 from ..passes.facts import Facts
+from ..problem.expressions import evaluate
 from ..problem.fields import Field
 from ..problem.loading import load_problem, make_problem
 from ..problem.model import Formula, Memory, Problem
@@ -25,6 +28,7 @@ Configuration = Mapping[str, Any]
 
 MAX_GENERATED_SOURCES = 256
 _PROBED_ROWS = 8
+_GRID_SIZES = ("grid_size_x", "grid_size_y", "grid_size_z")
 
 
 class _Columns:
@@ -44,8 +48,14 @@ class _Columns:
         self.rows[name := f"wgprune_{purpose}"] = column
         return name
 
-    def formula(self, values: Sequence[int], purpose: str) -> Formula:
-        return int(values[0]) if len(set(values)) == 1 else self.name_of(values, purpose)
+    def formula(self, values: Array, purpose: str, guess: str = "") -> Formula:
+        """A number, or `guess` if it gives these values, or else a parameter."""
+        if not np.ptp(values):
+            return int(values[0])
+        with suppress(InputError):
+            if guess and np.array_equal(evaluate(guess, self.rows, purpose), values):
+                return guess
+        return self.name_of(values.tolist(), purpose)
 
 
 def _column(name: str, values: Sequence[Any]) -> Array:
@@ -57,8 +67,8 @@ def _column(name: str, values: Sequence[Any]) -> Array:
 
 def problem_of(
     runner: Any, configurations: Sequence[Configuration], device: Device
-) -> tuple[Problem, Mapping[str, Array], list[str]]:
-    """The problem, a row for each configuration, and the columns that hold the tunable parameters."""
+) -> tuple[Problem, Mapping[str, Array]]:
+    """The problem, and a row for each configuration."""
     options, first = runner.kernel_options, configurations[0]
     divisors = options.grid_div_x, options.grid_div_y, options.grid_div_z
     launches = [
@@ -66,31 +76,47 @@ def problem_of(
         for c in configurations
     ]
     local, groups = np.transpose(launches, (1, 2, 0))
-    columns, defines = _Columns(), {}
-    for name, values in _macros(options, configurations, local, groups).items():
+    macros, columns, defines = _macros(options, configurations, local, groups), _Columns(), {}
+    if not _may_read_grid_size(runner.kernel_source):
+        macros = {name: values for name, values in macros.items() if name in first or name not in _GRID_SIZES}
+    for name, values in macros.items():
         if name in first or len(set(map(str, values))) > 1:
             columns.add(name, values)
         else:
             defines[name] = _column(name, values[:1]).item()
-    tuned = [
-        name
-        if name in columns.rows and options.defines is None
-        else columns.name_of(values, f"tuned_{place}")
-        for place, (name, values) in enumerate(_by_name(configurations).items())
-    ]
-    axes = range(1 + max(np.flatnonzero((local * groups > 1).any(axis=1)), default=0))
+    for place, values in enumerate(_by_name(configurations).values()):
+        columns.name_of(values, f"tuned_{place}")
+    local_size, global_size = [], []
+    for axis in range(1 + max(np.flatnonzero((local * groups > 1).any(axis=1)), default=0)):
+        local_size.append(width := columns.formula(local[axis], f"local_{axis}"))
+        guess = _global_formula(options.problem_size, divisors[axis], axis, width)
+        global_size.append(columns.formula(local[axis] * groups[axis], f"global_{axis}", guess))
     problem = make_problem(
         _source(runner.kernel_source, configurations, columns),
         kernel=util.replace_param_occurrences(options.kernel_name, first),
         # Kernel Tuner looks for further source files in the current folder.
         options=[_compiler_options(), "-I ."],
-        local_size=[columns.formula(local[axis].tolist(), f"local_{axis}") for axis in axes],
-        global_size=[columns.formula((local * groups)[axis].tolist(), f"global_{axis}") for axis in axes],
+        local_size=local_size,
+        global_size=global_size,
         defines=defines,
         parameters={name: np.unique(column).tolist() for name, column in columns.rows.items()},
     )
     args = _arguments(problem, device, columns.rows, options.arguments, first)
-    return load_problem(problem, args=args), columns.rows, tuned
+    return load_problem(problem, args=args), columns.rows
+
+
+def _global_formula(problem_size: Any, divisors: Any, axis: int, width: Formula) -> str:
+    """Whole groups that cover the problem. Where the script gives functions, this is no valid expression."""
+    extent = [*np.ravel(np.array(problem_size, object)), 1, 1][axis]
+    factors = np.ravel(np.array(width if divisors is None else divisors, object))
+    return f"ceil_div({extent}, {' * '.join(f'({factor})' for factor in factors) or 1}) * {width}"
+
+
+def _may_read_grid_size(source: Any) -> bool:
+    """Needless parameters would make the search see differences between candidates that are alike."""
+    return callable(source.kernel_sources[0]) or bool(
+        re.search("grid_size_|include", source.get_kernel_string())
+    )
 
 
 def _by_name(configurations: Sequence[Configuration]) -> dict[str, list[Any]]:
@@ -111,9 +137,10 @@ def _macros(
         return {
             name: [value_of(define, c) for c in configurations] for name, define in options.defines.items()
         }
-    names = [f"grid_size_{axis}" for axis in "xyz"], options.block_size_names or util.default_block_size_names
-    sizes = dict(zip([*names[0], *names[1]], [*groups.tolist(), *local.tolist()], strict=False))
-    return sizes | _by_name(configurations) | {"kernel_tuner": [1]}
+    names = *_GRID_SIZES, *(options.block_size_names or util.default_block_size_names)
+    sizes = dict(zip(names, [*groups.tolist(), *local.tolist()], strict=False))
+    tuned = _by_name(configurations)
+    return tuned | {name: sizes[name] for name in sizes if name not in tuned} | {"kernel_tuner": [1]}
 
 
 def _source(source: Any, configurations: Sequence[Configuration], columns: _Columns) -> Path | str:

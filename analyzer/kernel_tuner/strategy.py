@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -109,14 +109,11 @@ def _rank(searchspace: Any, runner: Any, model: Device | str | Path | None) -> t
     device = _device_of(runner) if model is None else load_device(model)
     listed = searchspace.sorted_list()
     named = [dict(zip(searchspace.param_names, row, strict=True)) for row in listed]
-    problem, rows, tuned = problem_of(runner, named, device)
+    problem, rows = problem_of(runner, named, device)
     ranking = rank_candidates(problem, device, rows)
     if ranking.failure:
         raise NoCandidateError(ranking.failure)
-    configurations = [listed[place] for place in places_in(rows, ranking.candidates)]
-    # The search should see each choice once, and not again in the columns derived from it.
-    candidates = replace(ranking.candidates, settings={n: ranking.candidates.settings[n] for n in tuned})
-    return replace(ranking, candidates=candidates), configurations
+    return ranking, [listed[place] for place in places_in(rows, ranking.candidates)]
 
 
 def _membership(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
