@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 # Each name is imported on first use, so that a command pays only for the stages that it runs.
 _EXPORTS = {
-    ".commands.analyze": ("analyze",),
+    ".commands.analyze": ("analyze", "with_size"),
     ".commands.calibrate": ("Calibration", "calibrate"),
     ".commands.devices": ("Devices", "devices"),
     ".commands.dispatch": ("Dispatch", "dispatch"),
     ".commands.evaluate": ("evaluate",),
+    ".commands.explain": ("Explanation", "explain"),
     ".commands.lookup": ("lookup",),
+    ".commands.portable": ("PortableRanking", "rank_portable"),
     ".commands.rank": ("prune", "rank"),
     ".commands.record": ("record",),
     ".commands.tune": ("tune",),
@@ -31,6 +33,7 @@ _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in nam
 
 if TYPE_CHECKING:
     from .commands.analyze import analyze as analyze
+    from .commands.analyze import with_size as with_size
     from .commands.calibrate import Calibration as Calibration
     from .commands.calibrate import calibrate as calibrate
     from .commands.devices import Devices as Devices
@@ -38,7 +41,11 @@ if TYPE_CHECKING:
     from .commands.dispatch import Dispatch as Dispatch
     from .commands.dispatch import dispatch as dispatch
     from .commands.evaluate import evaluate as evaluate
+    from .commands.explain import Explanation as Explanation
+    from .commands.explain import explain as explain
     from .commands.lookup import lookup as lookup
+    from .commands.portable import PortableRanking as PortableRanking
+    from .commands.portable import rank_portable as rank_portable
     from .commands.rank import prune as prune
     from .commands.rank import rank as rank
     from .commands.record import record as record

@@ -16,7 +16,7 @@ import wgprune
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "analyzer"
 ORDER = [
-    {"errors", "arrays", "runtime"},
+    {"errors", "arrays", "display", "runtime"},
     {"frontend"},
     {"ir"},
     {"lowering"},

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from ..errors import InputError, WgpruneError
-from . import analyze, calibrate, devices, dispatch, evaluate, prune, rank, record, tune
+from . import analyze, calibrate, devices, dispatch, evaluate, explain, prune, rank, record, tune
 from .console import tell
 
-COMMANDS = [analyze, rank, prune, tune, dispatch, record, evaluate, devices, calibrate]
+COMMANDS = [analyze, rank, prune, explain, tune, dispatch, record, evaluate, devices, calibrate]
 
 _INTERNAL_ERROR = 70
 _INTERRUPTED = 130

@@ -2,7 +2,10 @@
 
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from pathlib import Path
 from pkgutil import resolve_name
+from shutil import copymode
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InputError, WgpruneError
@@ -27,9 +30,38 @@ def add_arguments(parser: ArgumentParser) -> None:
     purpose = "an analysis of your own, from a module that Python can import; repeatable"
     add("--pass", dest="passes", action="append", default=[], type=_pass, metavar="MODULE:NAME", help=purpose)
     flags.add_output(parser, ("text", "json", "dot", "sarif", "findings"))
+    group = parser.add_argument_group("writing the source back (to standard output, in place of the facts)")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--hint", type=_size, metavar="32x8", help="set work_group_size_hint")
+    add("--require", type=_size, metavar="32x8", help="set reqd_work_group_size")
+    group.add_argument("--in-place", action="store_true", help="replace the file")
 
 
 def run(options: Namespace) -> None:
+    if options.in_place and not (options.hint or options.require):
+        raise InputError("--in-place needs --hint or --require")
+    (_rewrite if options.hint or options.require else _report)(options)
+
+
+def _rewrite(options: Namespace) -> None:
+    from ..commands.analyze import with_size
+
+    if len(options.sources) > 1:
+        raise InputError("--hint and --require take one source file")
+    path, size = Path(options.sources[0]), options.hint or options.require
+    content = with_size(path, size, bool(options.require), options.device, **_build(options))
+    if not options.in_place:
+        sys.stdout.buffer.write(content)
+        return
+    # A full disk must not cost the user the file.
+    with TemporaryDirectory(dir=path.resolve().parent) as folder:
+        draft = Path(folder, path.name)
+        draft.write_bytes(content)
+        copymode(path, draft)
+        draft.replace(path.resolve())
+
+
+def _report(options: Namespace) -> None:
     from ..commands.analyze import analyze
     from ..findings.finding import KINDS
     from ..problem.messages import suggestion
@@ -65,6 +97,10 @@ def _build(options: Namespace) -> "Build":
         "defines": dict(options.define),
         "parameters": dict(options.param),
     }
+
+
+def _size(text: str) -> list[int]:
+    return [flags.at_least(1)(side) for side in flags.split_list(text.lower().replace("x", ","))]
 
 
 def _pass(name: str) -> Any:

@@ -51,9 +51,11 @@ def add_program(parser: ArgumentParser) -> None:
     )
 
 
-def add_model(parser: ArgumentParser, default: str = "this machine's only GPU") -> None:
+def add_model(
+    parser: ArgumentParser, default: str = "this machine's only GPU", action: str = "store"
+) -> None:
     purpose = f"the model: a catalogue name or a description file (default: {default})"
-    parser.add_argument("--device", metavar="NAME", help=purpose)
+    parser.add_argument("--device", action=action, metavar="NAME", help=purpose)
 
 
 def add_candidates(parser: ArgumentParser) -> None:

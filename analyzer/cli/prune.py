@@ -2,11 +2,12 @@
 
 from argparse import ArgumentParser, Namespace
 
-from . import rank
+from . import flags, rank
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    rank.add_arguments(parser, top="all")
+    flags.add_model(parser)
+    rank.add_shared(parser, top="all")
 
 
 def run(options: Namespace) -> None:

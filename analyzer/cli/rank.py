@@ -15,9 +15,13 @@ if TYPE_CHECKING:
 _TEXT_ROWS = 20
 
 
-def add_arguments(parser: ArgumentParser, top: str = f"{_TEXT_ROWS} as text, otherwise all") -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.add_model(parser, "this machine's only GPU; repeat it for the size that suits several", "append")
+    add_shared(parser, f"{_TEXT_ROWS} as text, otherwise all")
+
+
+def add_shared(parser: ArgumentParser, top: str) -> None:
     flags.add_target(parser)
-    flags.add_model(parser)
     flags.add_candidates(parser)
     add = parser.add_argument
     add("--registers", type=flags.at_least(1), metavar="N", help="registers a work-item, if you know them")
@@ -28,7 +32,23 @@ def add_arguments(parser: ArgumentParser, top: str = f"{_TEXT_ROWS} as text, oth
 def run(options: Namespace) -> None:
     from ..commands.rank import rank
 
-    show(rank, options, _TEXT_ROWS if options.format == "text" else 0)
+    default_top = _TEXT_ROWS if options.format == "text" else 0
+    if options.device and len(options.device) > 1:
+        _show_portable(options, default_top if options.top is None else options.top)
+    else:
+        options.device = options.device and options.device[0]
+        show(rank, options, default_top)
+
+
+def _show_portable(options: Namespace, top: int) -> None:
+    from ..commands.portable import rank_portable
+    from ..reports.portable import portable_remarks, write_portable
+
+    problem = flags.problem_from(options, options.target)
+    with Progress(options.quiet) as progress:
+        result = rank_portable(problem, options.device, options.candidates, options.registers, progress)
+    tell_beside_csv(options.format, portable_remarks(result))
+    write_portable(sys.stdout, result, options.format, top)
 
 
 def show(command: Callable[..., "Ranking"], options: Namespace, default_top: int) -> None:

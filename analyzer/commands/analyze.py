@@ -2,12 +2,19 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from math import prod
 from os.path import isfile
 from pathlib import Path
 from typing import TypedDict, Unpack
 
-from ..errors import InputError
-from ..findings.analysis import Analysis, KernelAnalysis, Pass, analyse_kernels
+import numpy as np
+
+from ..errors import InputError, NoCandidateError
+from ..findings.analysis import Analysis, KernelAnalysis, Pass, analyse_kernels, read_kernels
+from ..findings.constraints import broken_by
+from ..findings.rewriting import HINT, REQUIRED, Rewriter
+from ..findings.size_rules import spell
+from ..frontend.source import Source
 from ..hardware.catalogue import load_device
 from ..hardware.device import Device
 from ..problem.loading import Target, load_problem, make_problem
@@ -52,9 +59,49 @@ def analyze(
             failed = True
             on_error(error)
     if not kernels and not failed:
-        name = build.get("kernel")
-        raise InputError(f"there is no kernel {name!r}" if name else "there is no __kernel function")
+        raise InputError(_no_kernel(build))
     return Analysis(tuple(kernels))
+
+
+def with_size(
+    source: Path | str,
+    size: Sequence[int],
+    required: bool = False,
+    device: Device | str | Path | None = None,
+    **build: Unpack[Build],
+) -> bytes:
+    """The file's bytes with `work_group_size_hint`, or `reqd_work_group_size`, set on its kernel.
+
+    Raises NoCandidateError for a size that breaks one of the kernel's constraints.
+    """
+    if not 0 < len(size) <= 3 or not all(isinstance(side, int | np.integer) and side > 0 for side in size):
+        raise InputError(f"size: expected one to three whole numbers above 0, found {size!r}")
+    full, model = (*map(int, size), 1, 1)[:3], _model(device)
+    if prod(full) > model.max_group_size:
+        raise NoCandidateError(f"{prod(full)} work-items are over the limit of {model.max_group_size}")
+    problem = make_problem(Path(source), global_size=1, **build)
+    *others, last = problem.program.sources
+    saved = Source(last.name, Path(source).read_bytes().decode("utf-8", "surrogateescape"))
+    problem = replace(problem, program=replace(problem.program, sources=(*others, saved)))
+    with analysis():
+        kernels = read_kernels(problem, model)
+        if len(kernels) != 1:
+            cause = f"choose a kernel with --kernel: {', '.join(kernels)}" if kernels else _no_kernel(build)
+            raise InputError(f"{source}: {cause}")
+        ((name, (reading, *_)),) = kernels.items()
+        if broken := broken_by(reading, full):
+            raise NoCandidateError(
+                f"{broken.position}: at {spell(tuple(size))}, {broken.cause} ({broken.rule})"
+            )
+        if not required and reading.required_size not in (None, full):
+            raise NoCandidateError(f"{source}: {name} has a {REQUIRED} of another size")
+        rewriter = Rewriter(replace(problem, kernel=name), model, REQUIRED if required else HINT)
+        return rewriter.rewritten(reading, full).encode("utf-8", "surrogateescape")
+
+
+def _no_kernel(build: Build) -> str:
+    name = build.get("kernel")
+    return f"there is no kernel {name!r}" if name else "there is no __kernel function"
 
 
 def _model(device: Device | str | Path | None) -> Device:

@@ -13,13 +13,14 @@ from ..ir.printing import show
 from ..ir.values import Value, walk
 from ..passes.domains import tests_of
 from ..passes.facts import Facts, Site
-from ..passes.uniformity import reads_group
+from ..passes.uniformity import GLOBAL_IDS, GROUP_IDS, LOCAL_SIZES, reads_group
 from ..problem.names import spelled
 from ..safety.hazards import Hazard, find_hazards, hazards_of
 from ..safety.padding import padding_obstacles
 from ..trace.launches import Batch
+from .description import in_words
 from .reading import LARGE_ARGUMENT, Reading, names_read
-from .size_rules import rule_for
+from .size_rules import ANY, rule_for
 
 DEPENDS = "depends on the arguments"
 
@@ -55,7 +56,8 @@ class Padding:
     """Whether the global size can be rounded up in one dimension."""
 
     dimension: int
-    possible: bool
+    possible: bool | None
+    """True where the bound in the guard equals the global size; None if more depends on the arguments."""
     cause: str
 
 
@@ -144,19 +146,26 @@ def sizes_of(reading: Reading) -> Sizes:
             judged = np.ones(len(shapes), bool) if hazard.certain else ~certain
             rule = rule_for(shown, ~mask & judged, mask & judged)
             refused |= mask
-        if rule:
+        if rule != ANY:
             values = prober.values[hazard]
             setting = spelled({name: reading.setting[name] for name in names_read(values, "param")})
             constraints.append(
                 Constraint(hazard.id, hazard.position, rule, hazard.text, names_read(values, "arg"), setting)
             )
-    overall = rule_for(shown, ~refused, refused) if refused.any() else "any"
-    if sizes := reading.facts.kernel.required_size:
-        required = f"only {'x'.join(f'({text})' if ' ' in text else text for text in map(show, sizes))}"
+    overall = rule_for(shown, ~refused, refused)
+    if reading.required_size:
+        required = f"only {_required_shape(reading)}"
         position = reading.facts.kernel.position
         constraints.append(Constraint("required-size", position, required, "reqd_work_group_size"))
         overall = overall if refused.all() else required
     return Sizes(tuple(sorted(constraints, key=lambda c: c.position)), overall, shapes[~refused])
+
+
+def _required_shape(reading: Reading) -> str:
+    sides = [show(side) for side in reading.facts.kernel.required_size or ()]
+    while len(sides) > reading.dimensions and sides[-1] == "1":
+        sides.pop()
+    return ("x" if all(map(str.isdigit, sides)) else " by ").join(sides)
 
 
 def _unsettled(prober: _Prober, shapes: Array, failed: dict[Hazard, Array]) -> set[Hazard]:
@@ -185,24 +194,33 @@ def broken_by(reading: Reading, size: tuple[int, ...]) -> Constraint | None:
 
 
 def padding_of(reading: Reading) -> Iterator[Padding]:
+    facts = reading.facts
     for d in range(reading.dimensions):
-        cause = _obstacle(reading, reading.facts, d)
-        tests = (test for site in reading.facts.sites for test in tests_of(site.domain))
-        guard = next((f"guarded by {show(test)}" for test in tests if reads_group(test, d)), "")
-        yield Padding(d, not cause, cause or guard or "added work-items change nothing")
+        tests = (test for site in facts.sites for test in tests_of(site.domain))
+        guard = next((f"guarded by {in_words(test)}" for test in tests if reads_group(test, d)), "")
+        if not _obstacle(reading, facts, d, _SMALL_ARGUMENT):
+            yield Padding(d, True, guard or "the added work-items change nothing")
+        elif cause := _obstacle(reading, facts, d):
+            yield Padding(d, False, cause)
+        else:
+            yield Padding(d, None, guard or "a bound must end the data where the global size does")
 
 
 def unguarded_site(reading: Reading, d: int) -> Site | None:
-    """The first access that work-items added in `d` would make, if only a bounds test is missing."""
+    """The first access by global id that added work-items would make, if only a bounds test is missing."""
     facts = reading.facts
     if not _obstacle(reading, facts, d) or _obstacle(reading, replace(facts, sites=()), d):
         return None
-    reaching = (s for s in facts.sites if s.access.buffer.space != "local" and reads_group(s.offset, d))
-    return next((site for site in reaching if _obstacle(reading, replace(facts, sites=(site,)), d)), None)
+    for site in facts.sites:
+        by_group = dict(site.address.terms).get(GROUP_IDS[d])
+        by_global_id = GLOBAL_IDS[d] in site.offset.reads or (by_group and LOCAL_SIZES[d] in by_group.reads)
+        if by_global_id and _obstacle(reading, replace(facts, sites=(site,)), d):
+            return site
+    return None
 
 
-def _obstacle(reading: Reading, facts: Facts, d: int) -> str:
+def _obstacle(reading: Reading, facts: Facts, d: int, global_size: int = _FAR_GLOBAL_SIZE) -> str:
     shape = np.array([[8 if axis < reading.dimensions else 1 for axis in range(3)]])
-    launches = reading.launches(shape, _SMALL_ARGUMENT, _FAR_GLOBAL_SIZE)
+    launches = reading.launches(shape, _SMALL_ARGUMENT, global_size)
     blocked, cause = padding_obstacles(facts, launches.scope(np.arange(1)), d)
     return cause if blocked[0] else ""

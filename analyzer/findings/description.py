@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from ..errors import Position
-from ..ir.build import const
+from ..ir.build import binary, const, leaf, substitution
 from ..ir.kernel import TEXEL_BYTES
 from ..ir.printing import show
 from ..ir.types import Scalar
 from ..ir.values import Value
 from ..passes.domains import loops_of, tests_of, values_of
 from ..passes.facts import Facts, Site
+from ..passes.induction import comparison
 from ..passes.uniformity import LOCAL_IDS, varies_by_lane
+
+_MAX_CHARACTERS = 120
 
 Uniformity = Literal["launch", "group", "work-item"]
 """The widest set of work-items that agree on a value."""
@@ -79,11 +83,27 @@ def loops_in(facts: Facts) -> Iterator[LoopSummary]:
 def _trips(limit: Value) -> str:
     """Without the floor of 0 that every count has."""
     if limit.op == "max" and const(0, Scalar.LONG) in limit.args:
-        return show(next(arg for arg in limit.args if arg.op != "const"))
-    if not any(source.op == "search" for source in limit.reads):
-        return show(limit)
-    on_data = any(source.op in ("load", "unknown") for source in limit.reads)
-    return "until a test on data fails" if on_data else "until a test fails (no closed form)"
+        return in_words(next(arg for arg in limit.args if arg.op != "const"))
+    return f"while {in_words(limit.args[0])}" if limit.op == "search" else in_words(limit)
+
+
+@lru_cache(maxsize=4096)
+def in_words(value: Value) -> str:
+    """As C, but a loop variable without a closed form reads `{v = 1; v * 2}`: its start and its update."""
+    if value.op == "not" and (compared := comparison(value)):
+        value = binary(*compared)
+    names = {}
+    for source in value.reads:
+        if source.op == "carried":
+            names[source] = "k" if source.attr[1] < 0 else "v" + str(source.attr[1] or "")
+        elif source.op == "recur":
+            system, place = source.args[1:], source.attr[0]
+            start, update = (in_words(system[place + half]) for half in (0, len(system) // 2))
+            names[source] = f"{{v{place or ''} = {start}; {update}}}"
+        elif source.op == "search":
+            names[source] = "{trips of a loop}"
+    text = show(substitution({old: leaf("arg", name, old.type) for old, name in names.items()})(value))
+    return text if len(text) <= _MAX_CHARACTERS else text[:_MAX_CHARACTERS] + "..."
 
 
 def accesses_in(facts: Facts) -> Iterator[AccessSummary]:
@@ -96,11 +116,11 @@ def accesses_in(facts: Facts) -> Iterator[AccessSummary]:
                 access.buffer.space,
                 access.buffer.name,
                 access.bytes,
-                show(site.address.base),
-                {show(index): show(stride) for index, stride in site.address.terms},
+                in_words(site.address.base),
+                {in_words(index): in_words(stride) for index, stride in site.address.terms},
                 *_pattern(site),
                 uniformity_of([site.offset]),
-                tuple(map(show, tests_of(site.domain))),
+                tuple(map(in_words, tests_of(site.domain))),
             )
 
 

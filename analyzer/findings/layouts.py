@@ -1,7 +1,7 @@
 """What accesses would cost if their buffers were laid out in another way."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
@@ -14,12 +14,13 @@ from ..ir.build import binary, cast, const
 from ..ir.kernel import Buffer
 from ..ir.types import Scalar
 from ..ir.values import Value
+from ..passes.addresses import Term
 from ..passes.facts import Facts, Site
 from ..passes.uniformity import LOCAL_IDS
+from ..safety.enumeration import is_exact
 from ..trace.launches import Launches
 from ..trace.requests import WIDTHS, Request, RequestQuery
 from ..trace.tables import Tables
-from .description import is_indirect
 
 _POINTS = 1 << 11
 _PADS = (1, 2, 3, 4, 8)
@@ -40,7 +41,7 @@ class Conflict(NamedTuple):
     @property
     def evidence(self) -> str:
         access = self.site.access
-        return f"the {access.kind} of {access.buffer.name} has a {self.ways:.0f}-way bank conflict"
+        return f"the {access.kind} of {access.buffer.name} has {self.ways:.0f}-way bank conflicts"
 
     @property
     def action(self) -> str:
@@ -48,7 +49,7 @@ class Conflict(NamedTuple):
         if not self.pad_bytes:
             return f"let neighbouring work-items use adjacent elements of {buffer.name}"
         pitch, pad = (size // buffer.element.bytes for size in (self.pitch_bytes, self.pad_bytes))
-        outcome = "ends it" if self.ways_left < 1.05 else f"leaves {self.ways_left:.2g} ways"
+        outcome = "ends them" if self.ways_left < 1.05 else f"leaves {self.ways_left:.2g} ways"
         return f"pad each {pitch} elements of {buffer.name} to {pitch + pad}, which {outcome}"
 
 
@@ -56,11 +57,15 @@ def long(number: int) -> Value:
     return const(number, Scalar.LONG)
 
 
+def at_address(site: Site, base: Value, terms: Iterable[Term]) -> Site:
+    parts = (binary("mul", cast(index, Scalar.LONG), stride) for index, stride in terms)
+    return replace(site, offset=reduce(lambda a, b: binary("add", a, b), parts, base))
+
+
 def moved(site: Site, place: Callable[[Value], Value]) -> Site:
     """The access where `place` maps each offset, and so each stride, to a new one."""
     base, terms = site.address
-    parts = (binary("mul", cast(index, Scalar.LONG), place(stride)) for index, stride in terms)
-    return replace(site, offset=reduce(lambda a, b: binary("add", a, b), parts, place(base)))
+    return at_address(site, place(base), (Term(index, place(stride)) for index, stride in terms))
 
 
 def transposed(site: Site, pitch_bytes: int, rows: int) -> Site:
@@ -88,9 +93,10 @@ def conflicts_in(facts: Facts, launch: Launches, device: Device) -> Iterator[Con
         request = Tables(launch, device, [(rows, [query])], _POINTS).ask(query, rows)
         return conflict_ways(site, request, device)
 
+    scope = launch.scope(np.arange(1))
     arrays: dict[Buffer, list[Site]] = defaultdict(list)
     for site in facts.sites:
-        if site.access.buffer.space == "local" and site.emitted and not is_indirect(site):
+        if site.access.buffer.space == "local" and site.emitted and is_exact(scope, site.domain, site.offset):
             arrays[site.access.buffer].append(site)
     for sites in arrays.values():
         patterns = list({site.address.terms: site for site in reversed(sites)}.values())

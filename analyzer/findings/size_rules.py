@@ -1,35 +1,42 @@
 """The shortest rule that tells the work-group sizes that passed a check from those that failed it."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
 from ..arrays import Array
 from ..problem.model import LOCAL_NAMES
 
+ANY, NONE = "any", "no size"
+
 _EXAMPLES = 4
+_MAX_TESTS = 4
+_LEAST_BOX = 16
+_OTHERS = ", and some other sizes"
 
 
 def rule_for(shapes: Array, passed: Array, failed: Array) -> str:
     """`shapes` has a column for each dimension. A shape in neither mask may fall on either side."""
+    if not failed.any():
+        return ANY
     if not passed.any():
-        return "no size"
+        return NONE
     good = shapes[passed]
     if len(good) == 1:
         return f"only {spell(good[0])}"
-    tests = dict(_tests(shapes, passed))
-    chosen: list[str] = []
-    left = failed.copy()
-    while left.any():
-        best = max(tests, key=lambda text: int((left & ~tests[text]).sum()))
-        if not (left & ~tests[best]).any():
-            if len(good) <= _EXAMPLES:
-                return "only " + " or ".join(map(spell, good))
-            examples = ", ".join(map(spell, shapes[left][:_EXAMPLES]))
-            return " and ".join([*chosen, f"not at some sizes, such as {examples}"])
-        chosen.append(best)
-        left &= tests[best]
-    return " and ".join(sorted(chosen, key=list(tests).index))
+    tests = {text: holds for text, holds in _tests(shapes, passed) if (failed & ~holds).any()}
+    for count in range(1, _MAX_TESTS + 1):
+        for chosen in combinations(tests, count):
+            if not np.all([failed, *(tests[text] for text in chosen)], axis=0).any():
+                return " and ".join(chosen)
+    if len(good) <= _EXAMPLES:
+        return "only " + " or ".join(map(spell, good))
+    boxes = [shape for shape in good if not (shapes[failed] <= shape).all(axis=1).any()]
+    if boxes and (box := max(boxes, key=lambda shape: (shape.prod(), shape.min()))).prod() >= _LEAST_BOX:
+        return " and ".join(f"{n} <= {side}" for n, side in zip(LOCAL_NAMES, box, strict=False)) + _OTHERS
+    largest = good[np.argsort(-good.prod(axis=1), kind="stable")[:_EXAMPLES]]
+    return ", ".join(map(spell, largest)) + _OTHERS
 
 
 def spell(shape: Array | tuple[int, ...]) -> str:

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..arrays import Array
 from ..ir.printing import show
 from ..passes.facts import Site
-from ..passes.uniformity import GLOBAL_IDS, LOCAL_SIZES, varies_by_lane
+from ..passes.uniformity import varies_by_lane
 from .constraints import DEPENDS, Sizes, unguarded_site
 from .description import is_indirect, stride_along_x
 from .doubles import accidental_doubles
@@ -19,6 +20,7 @@ TRANSPOSE = (
     "let neighbours in x use adjacent elements: swap the ids, transpose the data or stage it in local memory"
 )
 _USUAL_GROUP_SIZE = 256
+_MILD_CONFLICT = 2.5
 
 
 def findings_in_source(reading: Reading) -> Iterator[Finding]:
@@ -26,17 +28,18 @@ def findings_in_source(reading: Reading) -> Iterator[Finding]:
     yield from accidental_doubles(reading)
     yield from arrays_in_memory(reading)
     for d in range(0 if reading.required_size else reading.dimensions):
-        site = unguarded_site(reading, d)
-        if site and not site.offset.reads.isdisjoint((GLOBAL_IDS[d], LOCAL_SIZES[d])):
+        if site := unguarded_site(reading, d):
             yield missing_bounds_test(site, d)
 
 
 def findings_at_sizes(reading: Reading, sizes: Sizes) -> Iterator[Finding]:
-    for constraint in sizes.constraints:
-        if constraint.rule != DEPENDS and (not reading.required_size or constraint.rule == "no size"):
-            evidence = f"{constraint.cause}, so the work-group size is limited: {constraint.rule}"
-            action = "declare the size with reqd_work_group_size, or make the kernel follow get_local_size"
-            yield Finding("size-constraint", constraint.position, evidence, action)
+    stated = [c for c in sizes.constraints if c.rule != DEPENDS and c.id != "required-size"]
+    if stated and reading.required_size:
+        yield Finding("size-constraint", stated[0].position, f"at the required size, {stated[0].cause}")
+    elif stated:
+        evidence = f"{stated[0].cause} at some work-group sizes, which leaves {sizes.rule}"
+        action = "declare the size with reqd_work_group_size, or make the kernel follow get_local_size"
+        yield Finding("size-constraint", stated[0].position, evidence, action)
     if len(shapes := sizes.allowed):
         yield from _bank_conflicts(reading, shapes[_most_usual(reading, sizes)])
 
@@ -98,10 +101,13 @@ def _most_usual(reading: Reading, sizes: Sizes) -> int:
     return int(np.lexsort((shapes[:, 0], distance, -width, uneven & (shapes[:, 0] > width)))[0])
 
 
-def _bank_conflicts(reading: Reading, shape: np.ndarray) -> Iterator[Finding]:
+def _bank_conflicts(reading: Reading, shape: Array) -> Iterator[Finding]:
     known = tuple(site for site in reading.facts.sites if not names_read([site.offset], "arg"))
     at = "x".join(map(str, shape[: reading.dimensions]))
     launch = reading.launches(shape[None])
     for conflict in conflicts_in(replace(reading.facts, sites=known), launch, reading.device):
-        position = conflict.site.access.position
-        yield Finding("bank-conflict", position, f"{conflict.evidence} in groups of {at}", conflict.action)
+        if conflict.pad_bytes or conflict.ways > _MILD_CONFLICT:
+            position = conflict.site.access.position
+            yield Finding(
+                "bank-conflict", position, f"{conflict.evidence} in groups of {at}", conflict.action
+            )

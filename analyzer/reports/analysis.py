@@ -11,10 +11,12 @@ from ..errors import Position
 from ..findings.analysis import Analysis, KernelAnalysis
 from ..findings.constraints import DEPENDS, Constraint
 from ..findings.finding import KINDS, Finding
+from ..findings.size_rules import ANY
 from ..ir.printing import dot
 from ..problem.names import spelled
 from .tables import text_table, write_json, write_text
 
+_PADDING = {True: "possible", False: "not possible", None: DEPENDS}
 _AGREEMENT = {"launch": "uniform", "group": "uniform in a group", "work-item": "differs by work-item"}
 
 
@@ -54,15 +56,11 @@ def _text(kernel: KernelAnalysis) -> Iterator[str]:
     yield f"{kernel.position}: kernel {kernel.name}, {kernel.dimensions}D"
     if kernel.variants > 1:
         yield f"  one of {kernel.variants:,} variants, that of {spelled(kernel.setting)}"
-    proved = ", and the result cannot depend on it" * (kernel.size_independent and kernel.sizes == "any")
-    unsettled = any(constraint.rule == DEPENDS for constraint in kernel.constraints)
-    sizes = DEPENDS if unsettled and kernel.sizes == "any" else kernel.sizes
-    yield f"  work-group size: {sizes}{proved}"
+    yield f"  work-group size: {_sizes(kernel)}"
     sections: dict[str, list[list[str]]] = {
         "constraints": [[at(c.position), f"{_rule(c)}: {c.cause} [{c.id}]"] for c in kernel.constraints],
         "padding of the global size": [
-            ["xyz"[p.dimension], f"{'possible' if p.possible else 'not possible'}: {p.cause}"]
-            for p in kernel.padding
+            ["xyz"[p.dimension], f"{_PADDING[p.possible]}: {p.cause}"] for p in kernel.padding
         ],
         "loops": [
             [at(p.position), ". " * (p.depth - 1) + p.counter, _AGREEMENT[p.uniformity], f"trips: {p.trips}"]
@@ -93,6 +91,14 @@ def _text(kernel: KernelAnalysis) -> Iterator[str]:
             yield f"  {title}"
             yield from (f"    {line}" for line in dict.fromkeys(text_table([""] * len(rows[0]), rows)[1:]))
     yield from map(str, kernel.findings)
+
+
+def _sizes(kernel: KernelAnalysis) -> str:
+    if kernel.sizes != ANY:
+        return kernel.sizes
+    if kernel.constraints:
+        return DEPENDS
+    return "any, and the result cannot depend on it" if kernel.size_independent else "no constraint found"
 
 
 def _rule(constraint: Constraint) -> str:

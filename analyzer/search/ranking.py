@@ -9,9 +9,11 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from ..arrays import Array
+from ..display import NOTEBOOK_ROWS, html_table
 from ..hardware.device import Device
 from ..ir.kernel import Assumption, Kernel
 from ..problem.model import Candidates, Problem, Setting
+from ..problem.names import label
 
 _CHUNK_ROWS = 1024
 
@@ -85,6 +87,14 @@ class Ranking:
 
     def __repr__(self) -> str:
         return f"<Ranking on {self.device.name}: {len(self):,} candidates, {int(self.kept.sum()):,} kept>"
+
+    def _repr_html_(self) -> str:
+        rows = (
+            [label(self.problem, self.candidates, row), c.predicted_ms, c.bottleneck, c.safety, c.reason]
+            for row, c in enumerate(self[:NOTEBOOK_ROWS])
+        )
+        header = ["candidate", "predicted ms", "bottleneck", "safety", "why dropped"]
+        return html_table(header, rows, repr(self)[1:-1])
 
     @overload
     def __getitem__(self, index: int) -> Candidate: ...

@@ -1,0 +1,38 @@
+"""Say why a candidate is as fast as it is, and what would make it faster."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from ..errors import InputError
+from . import flags
+from .console import Progress, tell
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    flags.add_target(parser)
+    flags.add_model(parser)
+    add = parser.add_argument
+    add("--at", type=flags.candidate, metavar="32x8,NAME=VALUE", help="the candidate (default: the best)")
+    add("--against", type=flags.candidate, metavar="16x16,...", help="a second candidate, to compare with")
+    add("--registers", type=flags.at_least(1), metavar="N", help="registers a work-item, if you know them")
+    add("--html", type=Path, metavar="FILE", help="also write a page with plots")
+    flags.add_output(parser, ("text", "json"))
+
+
+def run(options: Namespace) -> None:
+    from ..commands.explain import explain
+    from ..reports.explanation import write_explanation
+
+    if options.html and options.html.exists() and options.html.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--html: {options.html} exists and is no .html file, so it is not overwritten")
+    problem = flags.problem_from(options, options.target)
+    with Progress(options.quiet) as progress:
+        explanation = explain(
+            problem, options.device, options.at, options.against, options.registers, progress
+        )
+    write_explanation(sys.stdout, explanation, options.format)
+    if options.html:
+        options.html.write_text(explanation.html(), "utf-8", "replace")
+        if not options.quiet:
+            tell(f"wrote {options.html}")

@@ -1,0 +1,117 @@
+"""`explain`: why a candidate is as fast as it is, and what would make it faster."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import InputError, NoCandidateError
+from ..findings.account import Account, account_of, compare, told_apart
+from ..findings.finding import Finding
+from ..findings.subject import Subject
+from ..hardware.device import Device
+from ..problem.loading import Target, load_problem
+from ..problem.messages import suggestion
+from ..problem.model import LOCAL_NAMES, Candidates, Problem, Setting
+from ..problem.names import columns_of, label, parse_number
+from ..problem.space import as_column
+from ..search.ranking import Ranking
+from ..search.study import Study, analysis
+from .devices import choose_model
+
+Choice = Mapping[str, Setting] | Sequence[int]
+"""Values of parameters and `local_x`..., or a work-group size. What is left out is chosen for speed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    ranking: Ranking
+    at: Account
+    against: Account | None
+    verdict: tuple[str, ...]
+    """Which of the two wins and why; empty for one candidate."""
+
+    @property
+    def accounts(self) -> tuple[Account, ...]:
+        return (self.at, self.against) if self.against else (self.at,)
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.at.findings
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {self.at.label} on {self.ranking.device.name}>"
+
+    def html(self) -> str:
+        """One page that needs no other file."""
+        from ..reports.page import page
+
+        return page(self)
+
+    def _repr_html_(self) -> str:
+        from ..reports.page import fragment
+
+        return fragment(self)
+
+
+def explain(
+    problem: Target,
+    device: Device | str | Path | None = None,
+    at: Choice | None = None,
+    against: Choice | None = None,
+    registers: int | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Explanation:
+    """Explains `at`, by default the best candidate. Raises NoCandidateError for one that is refused."""
+    if registers is not None and registers < 1:
+        raise InputError(f"registers: expected a count above 0, found {registers}")
+    study = Study(load_problem(problem), choose_model(device), None, progress)
+    ranking = study.ranking(registers)
+    with analysis():
+        first = _account(study, ranking, _values(study.problem, {} if at is None else at), registers)
+        if against is None:
+            return Explanation(ranking, first, None, ())
+        second = _account(study, ranking, _values(study.problem, against), registers)
+    first, second = told_apart(first, second)
+    return Explanation(ranking, first, second, tuple(compare(first, second)))
+
+
+def _values(problem: Problem, choice: Choice) -> dict[str, Setting]:
+    if not isinstance(choice, Mapping):
+        if isinstance(choice, str) or len(choice) > len(LOCAL_NAMES):
+            raise InputError(f"expected a size such as (32, 8) or values by name, found {choice!r}")
+        choice = dict(zip(LOCAL_NAMES, choice, strict=False))
+    known = [*problem.parameters, *LOCAL_NAMES]
+    for name in choice:
+        if name not in known:
+            raise InputError(f"{name!r} is not a parameter{suggestion(name, known)}")
+    numbers = {name: parse_number(str(value)) for name, value in choice.items()}
+    return {name: n if isinstance(n, int) else str(choice[name]) for name, n in numbers.items()}
+
+
+def _matching(candidates: Candidates, values: Mapping[str, Setting]) -> Array:
+    columns, mask = columns_of(candidates), np.ones(len(candidates), bool)
+    for name, value in values.items():
+        mask &= columns[name] == (value if columns[name].dtype.kind == "i" else str(value))
+    return np.flatnonzero(mask)
+
+
+def _account(study: Study, ranking: Ranking, values: Mapping[str, Setting], registers: int | None) -> Account:
+    problem, listed = study.problem, len(_matching(ranking.candidates, values)) > 0
+    if not listed:
+        study = Study(problem, study.device, {name: as_column([value]) for name, value in values.items()})
+        ranking = study.ranking(registers)
+    rows = _matching(ranking.candidates, values)
+    row = next((int(row) for row in rows if not ranking.hazard(int(row))), None)
+    if row is None:
+        name = label(problem, ranking.candidates, rows[0])
+        raise NoCandidateError(
+            f"{name} is refused: {ranking.hazard(int(rows[0]))}" if values else ranking.failure
+        )
+    candidate, everything = ranking[row], study.everything
+    shapes = everything.take(_matching(everything.launches.candidates, candidate.settings))
+    own = _matching(shapes.launches.candidates, dict(zip(LOCAL_NAMES, candidate.local_size, strict=True)))
+    subject = Subject(shapes.take(own[:1]), registers)
+    return account_of(problem, subject, shapes, candidate, row + 1 if listed else None)

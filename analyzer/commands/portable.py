@@ -1,0 +1,97 @@
+"""`rank` for several devices: the candidate that loses least on all of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ..arrays import Array, distinct_rows
+from ..errors import InputError, NoCandidateError
+from ..hardware.catalogue import load_device
+from ..hardware.device import Device
+from ..problem.loading import Target, load_problem
+from ..problem.model import Setting
+from ..search.ranking import Candidate, Ranking
+from .rank import Rows, rank
+
+
+@dataclass(frozen=True)
+class PortableCandidate:
+    settings: Mapping[str, Setting]
+    local_size: tuple[int, ...]
+    worst: float
+    """Its lowest fraction of a device's best predicted speed."""
+    fractions: Mapping[str, float]
+    on: Mapping[str, Candidate]
+    """By device. The global size can differ, since devices differ in the padding that they need."""
+
+
+@dataclass(frozen=True, eq=False)
+class PortableRanking:
+    """The candidates that no device refuses, by their worst fraction and then by their mean."""
+
+    rankings: Mapping[str, Ranking]
+    rows: Array
+    """For each candidate, its row in each ranking."""
+    fractions: Array
+    """For each candidate, its fraction of each device's best predicted speed."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<PortableRanking on {', '.join(self.rankings)}: {len(self):,} candidates>"
+
+    def __getitem__(self, index: int) -> PortableCandidate:
+        rows, fractions = self.rows[index].tolist(), self.fractions[index].tolist()
+        on = {name: ranking[row] for (name, ranking), row in zip(self.rankings.items(), rows, strict=True)}
+        first, by_device = next(iter(on.values())), dict(zip(on, fractions, strict=True))
+        return PortableCandidate(first.settings, first.local_size, min(fractions), by_device, on)
+
+    @property
+    def best(self) -> PortableCandidate:
+        return self[0]
+
+
+def rank_portable(
+    problem: Target,
+    devices: Sequence[Device | str | Path],
+    candidates: Rows | None = None,
+    registers: int | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> PortableRanking:
+    """As `rank`, on each device. Raises NoCandidateError if no candidate is legal on all of them."""
+    if isinstance(devices, str | Path) or not devices:
+        raise InputError(f"devices: expected a list of devices, found {devices!r}")
+    models = list(dict.fromkeys(map(load_device, devices)))
+    if len({model.name for model in models}) < len(models):
+        raise InputError("devices: two different descriptions have the same name")
+    problem = load_problem(problem)
+    rankings = {model.name: rank(problem, model, candidates, registers, progress) for model in models}
+    each = list(rankings.values())
+    for ranking in each:
+        if ranking.failure:
+            raise NoCandidateError(ranking.failure)
+    rows = _shared_rows(each)
+    fractions = np.transpose(
+        [r.predicted_ms[0] / r.predicted_ms[row] for r, row in zip(each, rows.T, strict=True)]
+    )
+    order = np.lexsort((-fractions.mean(axis=1), -fractions.min(axis=1)))
+    # Only each device's own survivors have been checked for wrong results so far.
+    for place, candidate in enumerate(order):
+        if not any(r.hazard(int(row)) for r, row in zip(each, rows[candidate], strict=True)):
+            return PortableRanking(rankings, rows[order[place:]], fractions[order[place:]])
+    raise NoCandidateError(f"no candidate is legal on all of {', '.join(rankings)}")
+
+
+def _shared_rows(rankings: Sequence[Ranking]) -> Array:
+    """Refused rows come last, so the legal ones keep their numbers."""
+    legal = [ranking.candidates.take(np.flatnonzero(~ranking.refused)) for ranking in rankings]
+    parts = [[*candidates.local_size.T, *candidates.settings.values()] for candidates in legal]
+    lengths = list(map(len, legal))
+    first, identity = distinct_rows(map(np.concatenate, zip(*parts, strict=True)), sum(lengths))
+    rows = np.full((len(first), len(rankings)), -1)
+    for device, own in enumerate(np.split(identity, np.cumsum(lengths)[:-1])):
+        rows[own, device] = np.arange(len(own))
+    return np.asarray(rows[(rows >= 0).all(axis=1)])

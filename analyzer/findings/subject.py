@@ -1,0 +1,62 @@
+"""One candidate under the model, as it is and as it would be after a change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..estimate.timing import Estimate, Residency, estimate, residency_of
+from ..passes.facts import Facts, Site
+from ..search.space import Space
+from ..trace.launches import Batch
+from ..trace.scope import Scope
+from ..trace.tracer import BatchTrace
+from ..trace.workload import Workload
+
+POINTS = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    space: Space
+    """Of one candidate."""
+    registers: int | None
+
+    @property
+    def facts(self) -> Facts:
+        return self.space.batches[0].facts
+
+    @cached_property
+    def scope(self) -> Scope:
+        return self.space.launches.scope(np.arange(1))
+
+    @cached_property
+    def trace(self) -> BatchTrace:
+        return BatchTrace(self.space.trace(POINTS), self.space.batches[0])
+
+    @cached_property
+    def workload(self) -> Workload:
+        return self.space.workload(POINTS)
+
+    @cached_property
+    def residency(self) -> Residency:
+        return residency_of(self.workload, self.space.device, self.registers)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        return self.estimate_of(self.workload)
+
+    def estimate_of(self, workload: Workload, residency: Residency | None = None) -> Estimate:
+        device = self.space.device
+        return estimate(workload, device, residency or residency_of(workload, device, self.registers))
+
+    def gain(self, workload: Workload, residency: Residency | None = None) -> float:
+        return float(self.estimate.time_ms[0] / self.estimate_of(workload, residency).time_ms.min())
+
+    def gain_with(self, sites: Mapping[Site, Site], more_local_bytes: float = 0) -> float:
+        """If these accesses went to other addresses."""
+        facts = replace(self.facts, sites=tuple(sites.get(site, site) for site in self.facts.sites))
+        local_bytes = self.space.local_bytes + more_local_bytes
+        space = replace(self.space, batches=[Batch(facts, np.arange(1))], local_bytes=local_bytes)
+        return self.gain(space.workload(POINTS))

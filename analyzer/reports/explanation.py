@@ -1,0 +1,116 @@
+"""The output of `explain`, as text and JSON."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, TextIO
+
+from ..findings.account import Account, Roofline
+from ..findings.annotation import Line
+from ..problem.names import shape_text
+from ..search.ranking import Ranking
+from .analysis import plain
+from .ranking import context, remarks
+from .tables import significant, text_table, write_json, write_text
+
+if TYPE_CHECKING:
+    from ..commands.explain import Explanation
+
+_BAR_CHARACTERS = 24
+_LEAST_SHARE = 0.01
+
+
+def write_explanation(out: TextIO, explanation: "Explanation", form: str) -> None:
+    at, ranking = explanation.at, explanation.ranking
+    if form == "json":
+        both = {"at": plain(at), "against": plain(explanation.against)}
+        write_json(out, {**context(ranking), **both, "verdict": explanation.verdict})
+        return
+    accounts = explanation.accounts
+    names = [account.name for account in accounts]
+    write_text(
+        out,
+        [
+            f"{at.facts.kernel.name} on {ranking.device.name} ({ranking.device.architecture})",
+            *full_names(accounts),
+        ],
+        [f"{'  ' * bool(place)}{line}" for place, line in enumerate(explanation.verdict)],
+        text_table(["", *names], summary(accounts, ranking)),
+        text_table(["ms alone", *names, ""], _terms(accounts)),
+        [f"Roofline at {account.name}: {roofline_text(account.roofline)}" for account in accounts],
+        [f"Source at {at.name}:", *_source(at.lines)],
+        [*map(str, at.findings)] or [f"No findings at {at.name}."],
+        remarks(ranking),
+    )
+
+
+def full_names(accounts: Sequence[Account]) -> list[str]:
+    return [
+        f"{account.name} stands for {account.label}" for account in accounts if account.name != account.label
+    ]
+
+
+def summary(accounts: Sequence[Account], ranking: Ranking) -> list[list[str]]:
+    """A row for each figure, with its name first."""
+    columns = [_figures(account, ranking) for account in accounts]
+    return [[name, *(column[name] for column in columns)] for name in columns[0]]
+
+
+def _figures(account: Account, ranking: Ranking) -> dict[str, str]:
+    candidate, figures = account.candidate, account.candidate.figures
+    spilled = figures["spilled_words"]
+    interval = f"{significant(candidate.low_ms, 2)}-{significant(candidate.high_ms, 2)}"
+    return {
+        "predicted ms": significant(account.time_ms),
+        "interval": interval,
+        "place": f"{account.place:,} of {len(ranking):,}" if account.place else "outside the space",
+        "global size": shape_text(ranking.problem, candidate.global_size),
+        "bottleneck": candidate.bottleneck,
+        "occupancy": f"{figures['occupancy']:.0%}",
+        "limited by": figures["occupancy_limit"],
+        "resident groups": str(figures["resident_groups"]),
+        "waves": significant(figures["waves"], 3),
+        "registers": str(figures["registers"]) + f" + {spilled} spilled" * bool(spilled),
+        "local memory": f"{figures['local_bytes']:,} bytes",
+        "lanes in use": f"{figures['lane_use']:.0%}",
+    }
+
+
+def notable_terms(accounts: Sequence[Account]) -> list[str]:
+    terms = (name for a in accounts for name, ms in a.terms.items() if ms >= _LEAST_SHARE * a.time_ms)
+    return sorted(dict.fromkeys(terms), key=lambda name: -max(a.terms.get(name, 0) for a in accounts))
+
+
+def _terms(accounts: Sequence[Account]) -> Iterator[list[str]]:
+    longest = max(accounts[0].terms.values())
+    for name in notable_terms(accounts):
+        times = [account.terms.get(name, 0) for account in accounts]
+        bar = "#" * round(_BAR_CHARACTERS * times[0] / longest) if len(accounts) == 1 else ""
+        yield [name, *(significant(ms, 3) for ms in times), bar]
+
+
+def roofline_text(roofline: Roofline) -> str:
+    side = "DRAM" if roofline.operations_per_byte < roofline.ridge else "arithmetic"
+    return (
+        f"{significant(roofline.operations_per_byte, 3)} {roofline.unit} operations a byte "
+        f"(the roofs meet at {significant(roofline.ridge, 3)}), at {roofline.share:.0%} of the {side} roof"
+    )
+
+
+def stretches(lines: Sequence[Line]) -> list[list[Line]]:
+    """Runs of consecutive lines."""
+    runs: list[list[Line]] = []
+    for line in lines:
+        if not runs or (runs[-1][-1].file, runs[-1][-1].number + 1) != (line.file, line.number):
+            runs.append([])
+        runs[-1].append(line)
+    return runs
+
+
+def _source(lines: Sequence[Line]) -> Iterator[str]:
+    file = None
+    for run in stretches(lines):
+        yield "   ..." if run[0].file == file else f"  {(file := run[0].file)}"
+        for line in run:
+            text = line.text.expandtabs(4).rstrip()
+            yield f"{line.number:6} | {text}".rstrip()
+            indent = " " * (len(text) - len(text.lstrip()))
+            yield from (f"{'':6} : {indent}{'!' if note.costly else '^'} {note.text}" for note in line.notes)
