@@ -25,8 +25,6 @@ class Constants:
     special_cost: float = 1.0
     load_store_cost: float = 1.0
     local_cost: float = 1.0
-    broadcast_cost: float = 0.5
-    """Of delivering local memory to the lanes, where they share addresses."""
     constant_cycles: float = 1.0
     """For each distinct address of a `__constant` load."""
     l1_line_cycles: float = 1.0
@@ -47,6 +45,15 @@ class Constants:
     l1_stray_misses: float = 0.05
     """The share of reuse that is lost however small the working set."""
     l2_stray_misses: float = 0.02
+    drift_misses: float = 0.1
+    """The share of reuse between groups that is lost because they run out of step."""
+    partial_store_cost: float = 1.0
+    """For each byte of a stored sector that is not written."""
+    core_sharpness: float = 2.0
+    """A compute unit's limits join in a p-norm with p one more than this."""
+    phase_sharpness: float = 1.0
+    drain_share: float = 0.3
+    lockstep_waves: float = 8.0
     limit_sharpness: float = 2.0
     """Throughput limits join in a p-norm with p one more than this."""
     latency_sharpness: float = 1.0
@@ -58,8 +65,6 @@ class Constants:
     loads_in_flight: float = 8.0
     """For one warp."""
     barrier_cycles: float = 40.0
-    barrier_serial_share: float = 0.5
-    """The share of a group's own throughput time that barriers keep from overlapping with its waits."""
     group_cycles: float = 400.0
     """From a slot falling free to the next group running in it."""
     dispatch_cycles: float = 40.0
@@ -68,6 +73,7 @@ class Constants:
     launch_cost: float = 1.0
     register_slack: float = 12.0
     """The registers that a compiler gives up, by loading later, before it spills."""
+    least_registers: float = 16.0
     spill_requests: float = 0.5
     """For each instruction, times the share of the registers that is spilled."""
     code_instructions: float = 8000.0

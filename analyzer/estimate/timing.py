@@ -12,7 +12,7 @@ from ..hardware.occupancy import Occupancy, occupancy, register_cap
 from ..trace.workload import Workload
 from .constants import Constants, constants_for
 from .registers import register_demand
-from .traffic import Traffic, traffic_of
+from .traffic import Traffic, lost, traffic_of
 
 SWITCHES = ("arithmetic", "issue", "local memory", "L1", "L2", "DRAM", "latency", "last wave", "registers")
 """The parts of the model that a study can switch off."""
@@ -75,7 +75,13 @@ def estimate(
         residency = residency_of(w, device, 1 if without == "registers" else None)
     busiest = np.ceil(w.groups / device.compute_units)
     resident = np.clip(residency.occupancy.groups, 1, busiest)
-    spilled = np.maximum(residency.spilled - c.register_slack, 0)
+    spilled = np.maximum(
+        np.maximum(
+            residency.spilled - c.register_slack,
+            w.array_words + c.least_registers - register_cap(device, w.group_size.astype(int)),
+        ),
+        0,
+    )
     spills = w.scratch_requests + c.spill_requests * spilled / (
         residency.registers + spilled
     ) * _instructions(w, c)
@@ -84,14 +90,24 @@ def estimate(
     )
     limits = _throughput_cycles(w, device, c, traffic, spills, busiest)
     limits = {name: cycles * (name != without) for name, cycles in limits.items()}
-    service = smooth_max(list(limits.values()), 1 + c.limit_sharpness)
-    alone = _latency_cycles(w, device, c, traffic, spills, service) * (without != "latency")
+    outside = [limits[name] for name in ("L2", "DRAM", "atomics", "dispatch")]
+    core = smooth_max([limits[name] for name in list(limits)[:6]], 1 + c.core_sharpness)
+    service = smooth_max([core, *outside], 1 + c.limit_sharpness)
+    exposed, hidden = (
+        cycles * (without != "latency") for cycles in _latency_cycles(w, device, c, traffic, spills)
+    )
+    alone = exposed + smooth_max([service, hidden], 1 + c.phase_sharpness)
 
     def wave_cycles(groups: Array) -> Array:
-        return smooth_max([groups * service, alone], 1 + c.latency_sharpness)
+        p = 1 + c.latency_sharpness
+        return np.asarray(alone * (1 + (groups**p - 1) * (service / alone) ** p) ** (1 / p))
 
     full_waves, rest = np.divmod(busiest, resident)
-    cycles = full_waves * wave_cycles(resident) + (rest > 0) * wave_cycles(rest)
+    wave = wave_cycles(resident)
+    in_step = full_waves * wave + (rest > 0) * wave_cycles(np.maximum(rest, 1))
+    waves = w.groups / device.compute_units / resident
+    out_of_step = waves**2 / (waves**2 + c.lockstep_waves**2)
+    cycles = in_step + out_of_step * ((waves + c.drain_share) * wave - in_step)
     if without == "last wave":
         cycles = w.groups / device.compute_units / resident * wave_cycles(resident)
     cycles = np.maximum(cycles, w.atomic_chain * c.atomic_cycles * device.warp_size / 8)
@@ -101,7 +117,7 @@ def estimate(
     terms["atomics"] = np.maximum(
         terms["atomics"], w.atomic_chain * c.atomic_cycles * device.warp_size / 8 * ms_per_cycle
     )
-    terms["latency"] = np.ceil(busiest / resident) * alone * ms_per_cycle
+    terms["latency"] = np.ceil(busiest / resident) * (exposed + hidden) * ms_per_cycle
     terms["launch"] = np.full(len(cycles), launch_ms)
     figures = {
         "occupancy": resident * ceil_div(w.group_size, device.warp_size) / device.max_warps,
@@ -138,12 +154,11 @@ def _throughput_cycles(
     floating = w.fp32 * lanes / device.fp32_lanes + w.fp16 * lanes / device.fp16_lanes
     shared = floating + c.integer_weight * w.int * lanes / device.fp32_lanes * device.shared_int_pipe
     arithmetic = np.max([shared, integer, w.fp64 * lanes / device.fp64_lanes], axis=0)
-    fetch = 1 + w.code_instructions**2 / (w.code_instructions**2 + c.code_instructions**2)
+    fetch = 1 + lost(np.minimum(w.code_instructions, w.path_instructions), c.code_instructions)
     issue = (_instructions(w, c) + spills + w.scalar) / device.issue_warps * fetch
 
     pass_bytes = device.local_banks * device.bank_bytes
-    local = np.maximum(c.local_cost * w.local_passes * pass_bytes, c.broadcast_cost * w.local_lane_bytes)
-    local = local / device.local_bytes_per_cycle
+    local = c.local_cost * w.local_passes * pass_bytes / device.local_bytes_per_cycle
     l1 = np.maximum(
         c.l1_line_cycles * w.global_passes, c.l1_cost * w.global_lane_bytes / device.l1_bytes_per_cycle
     )
@@ -157,6 +172,7 @@ def _throughput_cycles(
         traffic.l2_load_bytes
         + c.store_cost * traffic.l2_store_bytes
         + c.l2_line_bytes * l2_lines
+        + c.partial_store_cost * np.maximum(w.store_sector_bytes - w.store_bytes, 0)
         + traffic.l2_spill_bytes
     )
     dram_bytes = traffic.dram_bytes
@@ -178,8 +194,8 @@ def _throughput_cycles(
 
 
 def _latency_cycles(
-    w: Workload, device: Device, c: Constants, traffic: Traffic, spills: Array, service: Array
-) -> Array:
+    w: Workload, device: Device, c: Constants, traffic: Traffic, spills: Array
+) -> tuple[Array, Array]:
     """The cycles that one work-group takes on a compute unit of its own."""
     requested = np.maximum(w.load_sector_bytes, 1)
     # A wait lasts as long as its slowest load.
@@ -197,14 +213,14 @@ def _latency_cycles(
     issue_cycles = max(device.warp_size * device.schedulers / device.fp32_lanes, 1)
     instruction_cycles = issue_cycles + c.dependent_share * device.alu_latency_cycles / independent
     warps = ceil_div(w.group_size, device.warp_size)
-    return np.asarray(
-        c.group_cycles
-        + w.path_instructions * instruction_cycles
-        + c.global_latency * load_cycles * np.maximum(w.path_global_loads / batch, w.path_global_rounds)
-        + c.local_latency
-        * device.local_latency_cycles
-        * np.maximum(w.path_local_rounds, w.path_local_loads / c.loads_in_flight)
+    waits = c.global_latency * load_cycles * np.maximum(w.path_global_loads / batch, w.path_global_rounds)
+    staging = w.path_staging_loads / np.maximum(w.path_global_loads, 1e-9)
+    local_rounds = np.maximum(w.path_local_rounds, w.path_local_loads / c.loads_in_flight)
+    exposed = c.group_cycles + w.barriers * c.barrier_cycles + staging * waits
+    hidden = (
+        w.path_instructions * instruction_cycles
+        + (1 - staging) * waits
+        + c.local_latency * device.local_latency_cycles * local_rounds
         + spills / warps / c.loads_in_flight * device.l1_latency_cycles
-        + w.barriers * c.barrier_cycles
-        + (w.barriers > 0) * c.barrier_serial_share * service
     )
+    return exposed, hidden

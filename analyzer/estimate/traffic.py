@@ -59,15 +59,21 @@ def traffic_of(
     sharing = each_wave / np.maximum(once, 1)
     lost_in_sweep = lost(wave * sharing * w.load_sweep, l2)
     lost_in_step = lost(wave * sharing * w.load_step, l2, c.l2_stray_misses)
+    # A timed launch follows another like it, so data that fits in the cache is there already.
+    cold = lost(w.load_launch + w.store_launch, l2)
+    lost_in_wave = lost(wave_bytes + wave * w.store_group, l2)
     dram_loads = (
-        compulsory
-        + (each_wave - compulsory) * lost(wave_bytes + wave * w.store_group, l2)
+        compulsory * cold
+        + c.drift_misses * (once - each_wave) * lost_in_wave
+        + (each_wave - compulsory) * lost_in_wave
         + sharing * (each_sweep - once) * lost_in_sweep
         + np.maximum(l2_loads - sharing * each_sweep, 0) * lost_in_step
     )
     # A sector that leaves the cache before it is complete is written again.
     stored = np.minimum(w.store_launch / w.groups, w.store_sector_bytes)
-    dram_stores = stored + (w.store_sector_bytes - stored) * lost(wave * w.store_group, l2, c.l2_stray_misses)
+    dram_stores = stored * cold + (w.store_sector_bytes - stored) * lost(
+        wave * w.store_group, l2, c.l2_stray_misses
+    )
     stack_bytes = 4 * spilled_words * w.group_size
     l2_spills = spills * device.warp_size * 4 * lost(resident * stack_bytes, c.l1_capacity * l1_bytes)
     dram_spills = l2_spills * lost(wave * stack_bytes, l2)

@@ -67,6 +67,8 @@ class Device:
     load_store_lanes: float
     shared_int_pipe: bool
     """Whether integer instructions take the slots of fp32 ones."""
+    slow_conversions: bool
+    """Whether conversions between integers and floats run on the special-function unit."""
     scalar_unit: bool
     """Whether warp-uniform arithmetic and loads run on a unit of their own."""
     constant_operands: bool

@@ -14,7 +14,6 @@ from .polynomial import is_affine, polynomial
 from .resolve import Resolver
 from .uniformity import counters_in, known_to_compiler, varies_by_lane
 
-UNITS = ("fp32", "fp64", "fp16", "int", "special", "branch")
 _FLOAT_UNITS = {Scalar.HALF: "fp16", Scalar.FLOAT: "fp32", Scalar.DOUBLE: "fp64"}
 _NONE: frozenset[Value] = frozenset()
 
@@ -33,6 +32,7 @@ class Work(NamedTuple):
     domain: Domain
     variation: Variation
     unit: str
+    """fp32, fp64, fp16, int, conversion, special or branch."""
 
 
 def variation_of(value: Value) -> Variation:
@@ -92,7 +92,7 @@ def _cost(value: Value) -> list[tuple[str, float]]:
         case "cast" if Scalar.DOUBLE in (operand, value.type):
             return [("fp64", 1)]
         case "cast":
-            return [("special", 1)] if operand.is_float != value.type.is_float else [("int", 0.5)]
+            return [("conversion", 1)] if operand.is_float != value.type.is_float else [("int", 0.5)]
         case "div" | "rem" if not known_to_compiler(value.args[1]):
             return [(unit, {"int": 16 * words, "fp64": 10}.get(unit, 3)), ("special", 1)]
         case "div" | "rem" if unit == "int":

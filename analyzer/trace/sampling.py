@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Array, ceil_div, ragged_range
 from ..ir.values import Value
 from ..passes.domains import Domain, Repeat, loops_of, tests_of, values_of
-from ..passes.induction import comparison, trip_count
+from ..passes.induction import ENDLESS_TRIPS, comparison, trip_count
 from ..passes.polynomial import add, collect, polynomial, value_of
 from ..passes.uniformity import (
     GROUP_COUNTS,
@@ -27,10 +27,11 @@ from .scope import ASSUMED_TRIPS, Scope
 _GOLDEN = 0.6180339887498949
 _MAX_STRATA = 64
 _HALVING_STRATA = 12
+_MAX_HALVING_POINTS = 1 << 19
 _FEW_GROUPS = 6
 _EDGE_WARPS = 10
+_MAX_WARPS = 1 << 30
 _CACHED_STAGES = 10
-_MAX_TRIPS = 1 << 40
 _WITHIN_GROUP = frozenset({"local_id", "local_size", "param", "arg", "warp_size"})
 
 
@@ -41,7 +42,7 @@ class Points:
     scope: Scope
     launch: Array
     warp: Array
-    """Equal for the points of one warp."""
+    """Its number in the work-group."""
     warps: Array
     """How many warps of a work-group that one stands for."""
     repeats: Array
@@ -80,6 +81,9 @@ class Counts(NamedTuple):
     warps: Array
     longest: Array
     """By the warp that executes it most."""
+    first_warp: Array
+    last_warp: Array
+    """Of those that execute it."""
 
 
 def strata(sizes: Array, most: Any) -> tuple[Array, Array, Array]:
@@ -116,12 +120,16 @@ class Sampler:
         executions = np.bincount(points.launch, points.warps * points.repeats, length)
         if points.active is None:
             warps = ceil_div(self.group_size, self.warp_size)
-            return Counts(executions * self.group_size, executions * warps, executions)
+            return Counts(executions * self.group_size, executions * warps, executions, 0 * warps, warps - 1)
         lanes = np.count_nonzero(points.active, axis=1)
         items = np.bincount(points.launch, points.warps * points.repeats * lanes, length)
         longest = np.zeros(length)
-        np.maximum.at(longest, points.launch, np.bincount(points.warp, points.repeats)[points.warp])
-        return Counts(items, executions, longest)
+        each = points.launch * (int(points.warp.max(initial=0)) + 1) + points.warp
+        np.maximum.at(longest, points.launch, np.bincount(each, points.repeats)[each])
+        first, last = np.full(length, _MAX_WARPS), np.full(length, -1)
+        np.minimum.at(first, points.launch, points.warp)
+        np.maximum.at(last, points.launch, points.warp)
+        return Counts(items, executions, longest, first, last)
 
     def points(self, domain: Domain, needs: frozenset[Value] = frozenset()) -> Points:
         """Only the ids and counters that the domain reads, or that are in `needs`, are sampled."""
@@ -215,7 +223,7 @@ class Sampler:
             item, ids[LOCAL_IDS[d]] = np.divmod(item, widths[d][origin, None])
         ids[LOCAL_IDS[wide[-1]]] = item
         scope = points.scope.child(origin, ids)
-        return Points(scope, origin, np.arange(len(origin)), weight, np.ones(len(origin)), active)
+        return Points(scope, origin, warp, weight, np.ones(len(origin)), active)
 
     def _warps_wanted(self, most: int, groups: tuple[int, ...]) -> Any:
         """More where an edge group, whose warps differ most, is a large part of the launch."""
@@ -244,14 +252,14 @@ class Sampler:
         """`most` is 0 if all iterations are alike but for the lanes that have left the loop."""
         trips = trips_of(points.scope, loop)
         if most and any(source.op == "search" for limit in loop.limits for source in limit.reads):
-            most = max(most, _HALVING_STRATA)
+            most = max(most, min(_HALVING_STRATA, _MAX_HALVING_POINTS // max(len(points), 1)))
         if points.active is None or trips.shape[1] == 1:
             if not most:
                 return replace(points, repeats=points.repeats * trips[:, 0]).where(trips > 0)
             origin, place, weight = self.iterations(points, trips[:, 0], most)
             return points.take(origin, {loop.counter: place[:, None]}, weight)
         longest = np.where(points.active, trips, 0).max(axis=1)
-        shortest = np.where(points.active, trips, _MAX_TRIPS).min(axis=1)
+        shortest = np.where(points.active, trips, ENDLESS_TRIPS).min(axis=1)
         full = self.iterations(points, shortest, most or 1)
         tail = self.iterations(points, longest - shortest, most or self.strata_for(self._detail, 2))
         origin = np.concatenate([full[0], tail[0]])
@@ -271,5 +279,8 @@ def trips_of(scope: Scope, loop: Repeat) -> Array:
     """A bound that is known wins over one that depends on unknown data."""
     limits = [scope(limit) for limit in loop.limits if not scope.data.is_guess(limit)]
     limits = limits or [scope.guess_trips(limit) for limit in loop.limits[:1]] or [np.int64(ASSUMED_TRIPS)]
-    trips = np.clip(reduce(np.minimum, limits), 0, _MAX_TRIPS)
+    trips = np.maximum(reduce(np.minimum, limits), 0)
+    if trips.max(initial=0) >= ENDLESS_TRIPS:
+        scope.data.endless.add(loop.counter)
+        trips = np.where(trips >= ENDLESS_TRIPS, ASSUMED_TRIPS, trips)
     return trips if np.ndim(trips) else np.full((scope.length, 1), trips)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays import Array, ceil_div
 from ..hardware.device import Device
-from ..passes.domains import Domain, loops_of
+from ..passes.domains import Domain, loops_of, tests_of
 from ..passes.facts import Facts, Site
 from ..passes.uniformity import GROUP_COUNTS, LOCAL_SIZES, known_to_compiler, varies_by_lane
 from .emission import Emission, emit
@@ -21,6 +21,7 @@ from .tables import CountQuery, Query, Tables
 from .unrolling import Unrolling
 from .workload import Workload, assemble
 
+_MOST_PATHS = 8
 _OFF_CHIP = ("global", "image", "constant")
 
 
@@ -75,6 +76,34 @@ def _families(facts: Facts) -> dict[FootprintQuery, list[list[Site]]]:
     return queries
 
 
+class Wait(NamedTuple):
+    rounds: Array
+    loads: Array
+    first_warp: Array
+    last_warp: Array
+
+
+def _wait_for(loads: Sequence[SiteTrace]) -> Wait:
+    return Wait(
+        reduce(np.maximum, (t.counts.longest * t.emission.waits for t in loads)),
+        reduce(np.add, (t.counts.longest * t.emission.instructions for t in loads)),
+        reduce(np.minimum, (t.counts.first_warp for t in loads)),
+        reduce(np.maximum, (t.counts.last_warp for t in loads)),
+    )
+
+
+def _longest_path(waits: Sequence[Wait]) -> tuple[Array, Array]:
+    """Stretches that different warps execute run side by side, so only those of one warp add up."""
+    if len(waits) == 1:
+        return waits[0][:2]
+    rounds, loads, first, last = map(np.array, zip(*waits, strict=True))
+    takes_part = [(first <= warp) & (warp <= last) for warp in first[:_MOST_PATHS]]
+    longest_rounds, longest_loads = (
+        np.max([(n * on).sum(axis=0) for on in takes_part], axis=0) for n in (rounds, loads)
+    )
+    return longest_rounds, longest_loads
+
+
 class BatchTrace:
     def __init__(self, trace: Trace, batch: Batch) -> None:
         self._trace, self._device = trace, trace.device
@@ -127,6 +156,8 @@ class BatchTrace:
         total, device = self._sum, self._device
         by_domain: dict[Domain, dict[str, Any]] = defaultdict(lambda: defaultdict(float))
         for (domain, variation, unit), count in self._facts.work.items():
+            if unit == "conversion":
+                unit = "special" if device.slow_conversions else "fp32"
             if device.scalar_unit and not variation.by_lane and unit in ("int", "branch"):
                 unit = "scalar"
             by_domain[domain][unit] += count * self.unrolling.share(domain, variation)
@@ -198,7 +229,9 @@ class BatchTrace:
                     device.restrict_uses_texture_cache and access.buffer in self._restricted
                 ):
                     total["texture_sector_bytes"] += self._sectors(traced)
-            elif access.kind == "atomic":
+            elif access.kind == "store":
+                total["store_bytes"] += requests * request.addresses * emission.bytes
+            else:
                 total["atomic_operations"] += counts.items
 
     def _route(self, site: Site) -> str:
@@ -229,20 +262,40 @@ class BatchTrace:
                     "local" if route == "local" else "global", site.phase, min(depth, 3), *rolled
                 ].append(traced)
         total = self._sum
-        for (space, *_), loads in stretches.items():
-            total[f"path_{space}_rounds"] += reduce(
-                np.maximum, (t.counts.longest * t.emission.waits for t in loads)
-            )
-            total[f"path_{space}_loads"] += sum(t.counts.longest * t.emission.instructions for t in loads)
+        phases: dict[tuple[str, int], list[Wait]] = defaultdict(list)
+        for (space, phase, *_), loads in stretches.items():
+            phases[space, phase].append(_wait_for(loads))
             batch = sum(t.emission.batch_words for t in loads)
             total[f"{space}_batch_words"] = np.maximum(total[f"{space}_batch_words"], batch)
-            total["reused_words"] = np.maximum(
-                total["reused_words"], sum(t.emission.reused_words for t in loads)
-            )
+            total["reused_words"] = np.maximum(total["reused_words"], sum(map(self._kept_words, loads)))
             if space == "global":
                 total["address_words"] = np.maximum(
                     total["address_words"], sum(t.emission.pointers for t in loads)
                 )
+        for (space, phase), waits in phases.items():
+            rounds, loads_ = _longest_path(waits)
+            total[f"path_{space}_rounds"] += rounds
+            total[f"path_{space}_loads"] += loads_
+            kinds = {
+                s.access.kind for s in self.sites if s.phase == phase and s.access.buffer.space == "local"
+            }
+            if space == "global" and kinds == {"store"}:
+                total["path_staging_loads"] += loads_
+
+    def _kept_words(self, traced: SiteTrace) -> Any:
+        """AMD's compiler sinks arithmetic to the guarded stores that use it, far from its loads."""
+        if self._device.vendor != "amd":
+            return traced.emission.reused_words
+        site, sites = traced.site, self._facts.sites
+        stores = [s for s in sites[sites.index(site) :] if s.access.kind == "store" and _reaches_memory(s)]
+        if _guarded(site) or not all(map(_guarded, stores)):
+            return 0.0
+        # The loads follow the arithmetic to the first store, but cannot pass it.
+        several = sum(self.sites[s].emission.batch_words for s in stores) > 1
+        unrolled = reduce(
+            np.logical_and, (self.unrolling.loops[r.counter].full for r in loops_of(site.domain)), several
+        )
+        return traced.emission.batch_words * unrolled
 
     def _add_footprints(self, sizes: Mapping[str, Array]) -> None:
         total = self._sum

@@ -58,6 +58,8 @@ class Workload:
     texture_sector_bytes: Array
     """The part of the loads that goes through the texture cache."""
     store_sector_bytes: Array
+    store_bytes: Array
+    """The part of those sectors that is written."""
     atomic_operations: Array
     atomic_chain: Array
     """Operations on the most contended address, in the launch."""
@@ -80,6 +82,8 @@ class Workload:
     path_global_rounds: Array
     """Waits for global memory that cannot overlap."""
     path_global_loads: Array
+    path_staging_loads: Array
+    """The global loads that fill local memory, while the group can do nothing else."""
     path_local_rounds: Array
     path_local_loads: Array
 
