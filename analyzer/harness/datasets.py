@@ -25,7 +25,9 @@ from .formats import read_results
 _INDEX = "tables.csv"
 _PROBLEM_FILES = ("problem.toml", "problem.json")
 _SUFFIXES = (".csv.gz", ".csv", ".json.gz", ".json")
-_TRUTH = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_TRUTH = dict.fromkeys(("", "1", "1.0", "true", "yes"), True) | dict.fromkeys(
+    ("0", "0.0", "false", "no"), False
+)
 
 
 @dataclass(frozen=True, eq=False)
