@@ -111,7 +111,8 @@ def _account(study: Study, ranking: Ranking, values: Mapping[str, Setting], regi
             f"{name} is refused: {ranking.hazard(int(rows[0]))}" if values else ranking.failure
         )
     candidate, everything = ranking[row], study.everything
-    shapes = everything.take(_matching(everything.launches.candidates, candidate.settings))
+    alike = _matching(everything.launches.candidates, candidate.settings)
+    shapes = everything.take(alike)
     own = _matching(shapes.launches.candidates, dict(zip(LOCAL_NAMES, candidate.local_size, strict=True)))
-    subject = Subject(shapes.take(own[:1]), registers)
-    return account_of(problem, subject, shapes, candidate, row + 1 if listed else None)
+    subject = Subject(shapes.take(own[:1]), registers, shapes, np.isin(alike, study.launchable))
+    return account_of(problem, subject, candidate, row + 1 if listed else None)

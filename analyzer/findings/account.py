@@ -11,7 +11,6 @@ from ..passes.facts import Facts
 from ..problem.model import Problem
 from ..problem.names import label, shape_text, spelled
 from ..search.ranking import Candidate
-from ..search.space import Space
 from .advice import findings_at
 from .annotation import Line, Note, annotate
 from .finding import Finding
@@ -68,9 +67,7 @@ class Account:
     facts: Facts = field(repr=False)
 
 
-def account_of(
-    problem: Problem, subject: Subject, shapes: Space, candidate: Candidate, place: int | None
-) -> Account:
+def account_of(problem: Problem, subject: Subject, candidate: Candidate, place: int | None) -> Account:
     candidates, device = subject.space.launches.candidates, subject.space.device
     variant = parse_variants(problem.program, candidates.settings, device.macros)[0]
     reading = Reading(subject.facts, variant, candidate.settings, device)
@@ -78,14 +75,14 @@ def account_of(
     terms = {name: ms for name, ms in candidate.terms.items() if ms}
     return Account(
         label=label(problem, candidates, 0),
-        name=shape_text(problem, candidate.local_size),
+        name="size " * (len(problem.global_size) == 1) + shape_text(problem, candidate.local_size),
         place=place,
         candidate=candidate,
         time_ms=candidate.predicted_ms,
         terms=dict(sorted(terms.items(), key=lambda term: -term[1])),
         roofline=_roofline(subject, device, candidate.predicted_ms, candidate.figures["dram_bytes"]),
         lines=tuple(annotate(subject, variant.files)),
-        findings=tuple(findings_at(subject, reading, shapes)),
+        findings=tuple(findings_at(subject, reading)),
         facts=subject.facts,
     )
 

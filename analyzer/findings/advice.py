@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array, ceil_div
+from ..arrays import ceil_div
 from ..errors import Position
 from ..estimate.timing import residency_of
 from ..hardware.occupancy import occupancy
@@ -14,8 +14,6 @@ from ..ir.kernel import Buffer
 from ..passes.addresses import Term
 from ..passes.facts import Site
 from ..passes.uniformity import GLOBAL_IDS, LOCAL_IDS, known_to_compiler
-from ..safety.hazards import find_hazards
-from ..search.space import Space
 from ..trace.arguments import bytes_of, reached_bytes
 from .annotation import sectors_of
 from .constraints import unguarded_site
@@ -25,7 +23,7 @@ from .finding import Finding, one_for_each_place
 from .layouts import at_address, conflicts_in, long, transposed
 from .reading import Reading
 from .static import TRANSPOSE, array_in_memory, missing_bounds_test
-from .subject import POINTS, Subject
+from .subject import Subject
 
 _NO_LOSS, _LEAST_GAIN = 0.995, 1.03
 _WASTED_SECTORS = 1.9
@@ -33,16 +31,16 @@ _LARGEST_CUT = 0.25
 """Of registers or local memory, that still counts as standing at a cliff."""
 
 
-def findings_at(subject: Subject, reading: Reading, shapes: Space) -> list[Finding]:
-    """Largest gain first. `shapes` has the candidates that differ from this one in their size alone."""
+def findings_at(subject: Subject, reading: Reading) -> list[Finding]:
+    """Largest gain first."""
     # A fault in the code is worth knowing of even while another limit hides its cost.
     faults = [
-        *_uncoalesced(subject, shapes),
+        *_uncoalesced(subject),
         *_bank_conflicts(subject),
         *_spills(subject),
         *_doubles(subject, reading),
     ]
-    chances = [*_cliffs(subject), *_waves(subject), *_bounds_test(subject, reading, shapes)]
+    chances = [*_cliffs(subject), *_waves(subject), *_bounds_test(subject, reading)]
     worthwhile = one_for_each_place(
         finding
         for kind, least in ((faults, _NO_LOSS), (chances, _LEAST_GAIN))
@@ -52,7 +50,7 @@ def findings_at(subject: Subject, reading: Reading, shapes: Space) -> list[Findi
     return sorted(worthwhile, key=lambda finding: -(finding.gain or 0))
 
 
-def _uncoalesced(subject: Subject, shapes: Space) -> Iterator[Finding]:
+def _uncoalesced(subject: Subject) -> Iterator[Finding]:
     wasteful: dict[Buffer, dict[Site, tuple[float, float]]] = defaultdict(dict)
     for site, traced in subject.trace.sites.items():
         sectors, least = sectors_of(traced, subject.space.device)
@@ -70,7 +68,7 @@ def _uncoalesced(subject: Subject, shapes: Space) -> Iterator[Finding]:
             action = TRANSPOSE
             gain = subject.gain_with({site: transposed(site, pitch, rows) for site in sites})
         else:
-            action, gain = "make the work-group wider in x", _gain_if_wider(subject, shapes)
+            action, gain = "make the work-group wider in x", _gain_if_wider(subject)
             if gain < _LEAST_GAIN:
                 continue
         sectors, least = sites[worst]
@@ -93,21 +91,10 @@ def _rows(subject: Subject, buffer: Buffer, pitch_bytes: int) -> int:
     return int(subject.space.launches.candidates.global_size[0, 0])
 
 
-def _gain_if_wider(subject: Subject, shapes: Space) -> float:
-    own, sizes = (space.launches.candidates.local_size for space in (subject.space, shapes))
-    return _gain_among(subject, shapes, (sizes[:, 0] > own[0, 0]) & (sizes.prod(axis=1) == own.prod()))
-
-
-def _gain_among(subject: Subject, shapes: Space, mask: Array) -> float:
-    """Of the best of these shapes at which the kernel shares its memory safely."""
-    if mask.any():
-        chosen = shapes.take(np.flatnonzero(mask))
-        unsafe = np.any(
-            [np.zeros(len(chosen)), *find_hazards(chosen.batches, chosen.launches, {}).values()], 0
-        )
-        if not unsafe.all():
-            return subject.gain(chosen.take(np.flatnonzero(~unsafe)).workload(POINTS))
-    return 1.0
+def _gain_if_wider(subject: Subject) -> float:
+    own, sizes = (space.launches.candidates.local_size for space in (subject.space, subject.shapes))
+    wider = (sizes[:, 0] > own[0, 0]) & (sizes.prod(axis=1) == own.prod())
+    return subject.gain_among(wider & subject.launchable)
 
 
 def _bank_conflicts(subject: Subject) -> Iterator[Finding]:
@@ -128,15 +115,16 @@ def _bank_conflicts(subject: Subject) -> Iterator[Finding]:
 
 def _spills(subject: Subject) -> Iterator[Finding]:
     w, residency, none = subject.workload, subject.residency, np.zeros(1)
-    if residency.spilled[0] >= 1:
+    if subject.spilled_words:
+        fitting = replace(w, array_words=np.minimum(w.array_words, residency.registers / 2))
         arrays = [buffer for buffer in subject.facts.kernel.arrays if buffer.space == "private"]
         yield Finding(
             "register-spill",
             _largest(subject, arrays),
-            f"a work-item needs about {residency.registers[0] + residency.spilled[0]:.0f} registers "
+            f"a work-item needs about {residency.registers[0] + subject.spilled_words:.0f} registers "
             f"and gets {residency.registers[0]:.0f}",
             "keep fewer values in each work-item, unroll less, or use a smaller work-group",
-            subject.gain(w, replace(residency, spilled=none)),
+            subject.gain(fitting, replace(residency, spilled=none)),
         )
     promoted = subject.trace.unrolling.in_registers()
     sites = [site for site in subject.facts.sites if not promoted.get(site.access.buffer, [True])[0]]
@@ -158,7 +146,7 @@ def _largest(subject: Subject, arrays: list[Buffer]) -> Position:
 def _cliffs(subject: Subject) -> Iterator[Finding]:
     w, device, kernel = subject.workload, subject.space.device, subject.facts.kernel
     held, limit = subject.residency.occupancy.groups[0], subject.residency.occupancy.limit[0]
-    if limit not in ("registers", "local memory") or subject.residency.spilled[0] >= 1:
+    if limit not in ("registers", "local memory") or subject.spilled_words:
         return
     by_registers, registers = limit == "registers", subject.residency.registers
     used = int(registers[0] if by_registers else w.local_bytes[0])
@@ -199,7 +187,7 @@ def _waves(subject: Subject) -> Iterator[Finding]:
         store_launch=w.store_launch * scale,
         atomic_chain=w.atomic_chain * scale,
     )
-    launch_ms = subject.estimate.terms["launch"][0]
+    launch_ms = subject.estimate.terms.get("launch", [0.0])[0]
     even_ms = launch_ms + (subject.estimate_of(whole).time_ms[0] - launch_ms) / scale
     gain = float(subject.estimate.time_ms[0] / even_ms)
     if not full:
@@ -219,12 +207,16 @@ def _doubles(subject: Subject, reading: Reading) -> Iterator[Finding]:
         yield replace(finding, gain=subject.gain(replace(w, fp32=w.fp32 + w.fp64, fp64=0 * w.fp64)))
 
 
-def _bounds_test(subject: Subject, reading: Reading, shapes: Space) -> Iterator[Finding]:
-    own, sizes = subject.space.launches.candidates, shapes.launches.candidates.local_size
-    usual = (sizes & (sizes - 1) == 0).all(axis=1) & (sizes.prod(axis=1) >= subject.space.device.warp_size)
-    if own.local_size.prod() % subject.space.device.warp_size == 0:
-        return
-    for d in range(reading.dimensions):
-        if site := unguarded_site(reading, d):
-            padded = own.global_size[0, d] % sizes[:, d] != 0
-            yield replace(missing_bounds_test(site, d), gain=_gain_among(subject, shapes, usual & padded))
+def _bounds_test(subject: Subject, reading: Reading) -> Iterator[Finding]:
+    """The gain is over the best size that needs no padding."""
+    shapes, device = subject.shapes, subject.space.device
+    sizes, wanted = shapes.launches.candidates.local_size, subject.space.launches.candidates.global_size[0]
+    items = sizes.prod(axis=1)
+    usual = (
+        (items & (items - 1) == 0) & (device.warp_size <= items) & (items <= device.default_max_group_size)
+    )
+    usual &= ~subject.launchable & (shapes.local_bytes <= device.max_local_bytes)
+    for d in range(0 if reading.required_size else reading.dimensions):
+        if (padded := usual & (wanted[d] % sizes[:, d] != 0)).any() and (site := unguarded_site(reading, d)):
+            gain = subject.gain_among(padded) / max(subject.gain_among(subject.launchable), 1)
+            yield replace(missing_bounds_test(site, d), gain=gain)

@@ -39,15 +39,16 @@ class Rewriter:
     def rewritten(self, reading: Reading, size: tuple[int, ...]) -> str:
         kernel = reading.facts.kernel
         names = list(self._names(reading))
-        if kernel.position.file != self._source.name or not names:
-            raise SourceError(f"{kernel.name} is defined here, outside the file to write", kernel.position)
+        definition = next((n for n in names if self._tokens[n].position == kernel.position), None)
+        if definition is None:
+            cause = f"{kernel.name} is defined outside the file to write, or after a #line"
+            raise SourceError(cause, kernel.position)
         call = f"{self._attribute}({', '.join(map(str, size))})"
         found = [edit for name in names for edit in self._existing(self._heading(name), call)]
         blanked = [(start, end, new.replace(self._attribute, "unused")) for start, end, new in found]
         if any(self._sizes_after(blanked)):
             cause = f"a macro or a header gives {kernel.name} its {self._attribute}; change it there"
             raise SourceError(cause, kernel.position)
-        definition = next(n for n in names if self._tokens[n].position == kernel.position)
         for edits in (found, [*found, self._insertion(definition, f"__attribute__(({call}))")]):
             if self._sizes_after(edits) == {size}:
                 return self._edited(edits)

@@ -6,15 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
+from ..arrays import Array
 from ..estimate.timing import Estimate, Residency, estimate, residency_of
 from ..passes.facts import Facts, Site
+from ..safety.hazards import find_hazards
 from ..search.space import Space
 from ..trace.launches import Batch
 from ..trace.scope import Scope
 from ..trace.tracer import BatchTrace
 from ..trace.workload import Workload
 
-POINTS = 1 << 17
+_POINTS = 1 << 17
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +24,10 @@ class Subject:
     space: Space
     """Of one candidate."""
     registers: int | None
+    shapes: Space
+    """The candidates that differ from it in their work-group size alone."""
+    launchable: Array
+    """A mask of those that break no launch rule."""
 
     @property
     def facts(self) -> Facts:
@@ -33,11 +39,11 @@ class Subject:
 
     @cached_property
     def trace(self) -> BatchTrace:
-        return BatchTrace(self.space.trace(POINTS), self.space.batches[0])
+        return BatchTrace(self.space.trace(_POINTS), self.space.batches[0])
 
     @cached_property
     def workload(self) -> Workload:
-        return self.space.workload(POINTS)
+        return self.space.workload(_POINTS)
 
     @cached_property
     def residency(self) -> Residency:
@@ -47,6 +53,10 @@ class Subject:
     def estimate(self) -> Estimate:
         return self.estimate_of(self.workload)
 
+    @property
+    def spilled_words(self) -> int:
+        return int(self.estimate.figures["spilled_words"][0])
+
     def estimate_of(self, workload: Workload, residency: Residency | None = None) -> Estimate:
         device = self.space.device
         return estimate(workload, device, residency or residency_of(workload, device, self.registers))
@@ -54,9 +64,19 @@ class Subject:
     def gain(self, workload: Workload, residency: Residency | None = None) -> float:
         return float(self.estimate.time_ms[0] / self.estimate_of(workload, residency).time_ms.min())
 
+    def gain_among(self, mask: Array) -> float:
+        """Of the best of these shapes at which the kernel shares its memory safely; 0 without one."""
+        if not mask.any():
+            return 0.0
+        chosen = self.shapes.take(np.flatnonzero(mask))
+        safe = ~np.any(
+            [np.zeros(len(chosen)), *find_hazards(chosen.batches, chosen.launches, {}).values()], 0
+        )
+        return self.gain(chosen.take(np.flatnonzero(safe)).workload(_POINTS)) if safe.any() else 0.0
+
     def gain_with(self, sites: Mapping[Site, Site], more_local_bytes: float = 0) -> float:
         """If these accesses went to other addresses."""
         facts = replace(self.facts, sites=tuple(sites.get(site, site) for site in self.facts.sites))
         local_bytes = self.space.local_bytes + more_local_bytes
         space = replace(self.space, batches=[Batch(facts, np.arange(1))], local_bytes=local_bytes)
-        return self.gain(space.workload(POINTS))
+        return self.gain(space.workload(_POINTS))

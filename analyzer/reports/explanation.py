@@ -44,7 +44,7 @@ def write_explanation(out: TextIO, explanation: "Explanation", form: str) -> Non
 
 def full_names(accounts: Sequence[Account]) -> list[str]:
     return [
-        f"{account.name} stands for {account.label}" for account in accounts if account.name != account.label
+        f"{account.name} stands for {account.label}" for account in accounts if account.candidate.settings
     ]
 
 
@@ -61,7 +61,9 @@ def _figures(account: Account, ranking: Ranking) -> dict[str, str]:
     return {
         "predicted ms": significant(account.time_ms),
         "interval": interval,
-        "place": f"{account.place:,} of {len(ranking):,}" if account.place else "outside the space",
+        "place": f"{account.place:,} of {int((~ranking.refused).sum()):,}"
+        if account.place
+        else "outside the space",
         "global size": shape_text(ranking.problem, candidate.global_size),
         "bottleneck": candidate.bottleneck,
         "occupancy": f"{figures['occupancy']:.0%}",

@@ -29,8 +29,10 @@ _STYLE = """
 .wgprune .row { display: flex; flex-wrap: wrap; gap: 0 14px }
 .wgprune section { background: white; border: 1px solid #e4e7eb; border-radius: 8px; padding: 14px 16px;
   margin-top: 14px; flex: 1 1 340px; min-width: 0; overflow-x: auto }
+.wgprune section:first-child:nth-last-child(3), .wgprune section:nth-child(2):nth-last-child(2),
+.wgprune section:nth-child(3) { flex-basis: 250px }
 .wgprune section.wide { flex: 3 1 560px }
-.wgprune img { display: block; width: 100%; max-width: 640px; margin: auto }
+.wgprune img { display: block; width: 100%; max-width: 600px; margin: auto }
 .wgprune .aside { color: #616e7c; font-size: 13px; margin: 6px 0 0 }
 .wgprune table { border-collapse: collapse; width: 100%; font-size: 14px }
 .wgprune th, .wgprune td { text-align: left; padding: 3px 10px 3px 0; vertical-align: top }
@@ -61,7 +63,12 @@ def page(explanation: "Explanation") -> str:
 
 def fragment(explanation: "Explanation") -> str:
     at, accounts, ranking = explanation.at, explanation.accounts, explanation.ranking
-    tally = f"{len(ranking):,} candidates, {int(ranking.kept.sum()):,} survivors"
+    tally = f"{len(ranking):,} candidates, {int(ranking.kept.sum()):,} survivors."
+    if ranking.candidates.settings or len(ranking.problem.global_size) > 2:
+        tally += " A cell shows the best of the candidates that share it."
+    below = "A point under the curve: the launch is too small to fill the device." * any(
+        account.candidate.figures["occupancy_limit"] == "launch size" for account in accounts
+    )
     rows = [
         [
             _plot("Time over the space", plots.svg(plots.space, ranking, accounts, inches=(5.4, 3.9)), tally),
@@ -70,7 +77,11 @@ def fragment(explanation: "Explanation") -> str:
         [_section(f"Findings at {at.name}", "".join(_findings(at)) or '<p class="aside">None.</p>')],
         [
             _section("Launch", html_table(["", *(a.name for a in accounts)], summary(accounts, ranking))),
-            _plot("Occupancy", plots.svg(plots.occupancy_curve, ranking.device, accounts, inches=(4.2, 3.5))),
+            _plot(
+                "Occupancy",
+                plots.svg(plots.occupancy_curve, ranking.device, accounts, inches=(4.2, 3.5)),
+                below,
+            ),
             _plot(
                 "Roofline", plots.svg(plots.roofline, accounts, inches=(4.2, 3.5)), roofline_text(at.roofline)
             ),
@@ -132,8 +143,10 @@ def _findings(account: Account) -> Iterator[str]:
 
 
 def _source(account: Account) -> Iterator[str]:
+    file = None
     for run in stretches(account.lines):
-        yield f'<p class="aside">{escape(Path(run[0].file).name)}</p>'
+        heading = "&vellip;" if run[0].file == file else escape(Path(file := run[0].file).name)
+        yield f'<p class="aside">{heading}</p>'
         yield f'<table class="source">{"".join(map(_line, run))}</table>'
 
 

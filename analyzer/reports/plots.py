@@ -67,6 +67,7 @@ def terms(axes: Axes, accounts: Sequence[Account]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()
     axes.margins(x=0.08, y=0.02)
+    axes.locator_params(axis="x", nbins=6)
     axes.set_xlabel("ms that each resource would take alone")
     _legend(axes)
 
