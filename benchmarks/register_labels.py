@@ -68,8 +68,10 @@ def _real_world(folder: Path) -> Iterator[Problem]:
         sources = [folder / name for name in entry["sources"]]
         whole = make_problem(sources, options=entry["options"], global_size=(1024, 1024), pad=True)
         whole = replace(whole, program=replace(whole.program, folder=folder), local_size=(16, 8))
+        if any("image2d_t" in source.text for source in whole.program.sources):
+            continue
         # A few from each file, whose kernels resemble each other.
-        yield from (replace(whole, kernel=name) for name in entry["kernels"][:3])
+        yield from (replace(whole, kernel=name) for name in entry["kernels"][:2])
 
 
 def _with_arguments(problem: Problem, vendor: str) -> Problem:

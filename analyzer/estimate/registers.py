@@ -44,6 +44,7 @@ FEATURES: Mapping[str, Callable[[Workload], Array]] = {
     "more_local_words": lambda w: _saturated(w.local_batch_words, 64),
     "address_words": lambda w: _saturated(w.address_words, 32),
     "spare_words": _spare_words,
+    "reused_words": lambda w: w.reused_words,
     "held_words": _held_words,
     # Longer code has more temporaries at its worst point.
     "code_length": lambda w: _saturated(w.code_instructions, 256) / 256,
