@@ -60,6 +60,10 @@ def _reaches_memory(site: Site) -> bool:
     return site.emitted and site.access.buffer.space != "private"
 
 
+def _guarded(site: Site) -> bool:
+    return not all(map(known_to_compiler, tests_of(site.domain)))
+
+
 def _families(facts: Facts) -> dict[FootprintQuery, list[list[Site]]]:
     """Accesses to one buffer that differ only in their base have one footprint, their union."""
     families: dict[object, list[Site]] = defaultdict(list)
