@@ -19,8 +19,11 @@ import statistics
 import time
 import warnings
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +49,8 @@ LOCAL_COMPONENTS = 4096
 @dataclass
 class Outcome:
     name: str
-    problem: object = None
+    build: tuple = ()
+    """The program's text and options."""
     failure: str = ""
     seconds: float = 0.0
     assumptions: set = field(default_factory=set)
@@ -98,7 +102,7 @@ def try_kernel(name, program, kernel, device):
         return Outcome(name, failure=ranking.failure or "a time is not finite")
     return Outcome(
         name,
-        problem,
+        ("\n".join(source.text for source in problem.program.sources), list(problem.program.options)),
         seconds=seconds,
         assumptions={assumption.id for assumption in ranking.assumptions},
         verdict=ranking.best.safety,
@@ -107,33 +111,29 @@ def try_kernel(name, program, kernel, device):
     )
 
 
-def outcomes_of(entry, device, only):
+def outcomes_of(device, only, entry):
     name = Path(entry["sources"][-1]).name
     try:
         program = make_problem([*map(Path, entry["sources"])], options=entry["options"], global_size=1)
         (variant,) = parse_variants(program.program, {}, device.macros)
         kernels = entry.get("kernels") or Lowerer().kernel_names(variant)
     except wgprune.InputError as error:
-        yield from (Outcome(f"{name}:{k}", failure=str(error)) for k in entry.get("kernels", ["*"]))
-        return
-    for kernel in kernels:
-        if re.search(only, f"{name}:{kernel}"):
-            yield try_kernel(f"{name}:{kernel}", program, kernel, device)
+        return [Outcome(f"{name}:{k}", failure=str(error)) for k in entry.get("kernels", ["*"])]
+    return [try_kernel(f"{name}:{k}", program, k, device) for k in kernels if re.search(only, f"{name}:{k}")]
 
 
-def build_seconds(problem):
+def build_seconds(source, options):
     """One uncached build of the kernel's program on PoCL, or None if PoCL refuses it."""
     os.environ["POCL_KERNEL_CACHE"] = "0"
     import pyopencl as cl
 
     platform = next(p for p in cl.get_platforms() if "Portable" in p.name)
     context = cl.Context(platform.get_devices()[:1])
-    source = "\n".join(source.text for source in problem.program.sources)
     with warnings.catch_warnings(action="ignore"):
         cl.Program(context, "__kernel void warm_up() {}").build(cache_dir=False)
         start = time.process_time()
         try:
-            cl.Program(context, source).build(list(problem.program.options), cache_dir=False)
+            cl.Program(context, source).build(options, cache_dir=False)
         except cl.Error:
             return None
     return time.process_time() - start
@@ -167,7 +167,7 @@ def report_builds(ranked, count):
     """`ranked` is slowest first. The median is over `count` evenly spread kernels."""
 
     def in_builds(outcomes):
-        return [o.seconds / seconds for o in outcomes if (seconds := build_seconds(o.problem))]
+        return [o.seconds / seconds for o in outcomes if (seconds := build_seconds(*o.build))]
 
     spread = in_builds(ranked[len(ranked) * (2 * i + 1) // (2 * count)] for i in range(count))
     worst = max(spread + in_builds(ranked[:8]))
@@ -181,6 +181,7 @@ def main():
     parser.add_argument("--device", default="rtx-3090")
     parser.add_argument("--builds", type=int, default=0, help="time PoCL's build of this many kernels")
     parser.add_argument("--only", default="", help="a pattern for FILE:KERNEL")
+    parser.add_argument("--jobs", type=int, default=1, help="processes that rank")
     parser.add_argument("--verbose", action="store_true", help="a line for each kernel")
     options = parser.parse_args()
     entries = json.loads(options.manifest.read_text())
@@ -188,8 +189,8 @@ def main():
         entries.append({"sources": [Path(file).resolve()], "options": flags})
     device, outcomes = choose_model(options.device), []
     with chdir(options.manifest.parent):
-        for entry in entries:
-            for o in outcomes_of(entry, device, options.only):
+        with ProcessPoolExecutor(options.jobs) as pool:
+            for o in chain.from_iterable(pool.map(partial(outcomes_of, device, options.only), entries)):
                 outcomes.append(o)
                 if options.verbose:
                     words = sorted(o.hazards) + ["constant"] * o.constant

@@ -82,7 +82,8 @@ class DivergentBarrier:
     def _diverges(self, group: Scope, warp_size: int) -> tuple[Array, Array]:
         enumerator = Enumerator(group, warp_size)
         counts = enumerator.counts(self.domain)
-        uneven = ~np.isclose(counts.items, counts.longest * enumerator.group_size, rtol=1e-9)
+        everyone = enumerator.counts((), frozenset(LOCAL_IDS + GROUP_IDS)).items
+        uneven = ~np.isclose(counts.items, counts.longest * everyone, rtol=1e-9)
         return uneven & ~enumerator.partial, counts.longest
 
     def _at_edge(self, scope: Scope, d: int, warp_size: int) -> Array:

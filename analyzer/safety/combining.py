@@ -1,4 +1,4 @@
-"""Whether a group that combines values in local memory, as a reduction does, leaves one of them out."""
+"""Whether a group that combines values in local memory, as a reduction does, takes each of them once."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,7 +50,8 @@ class _Events(NamedTuple):
 class LostValue:
     """Follows values backwards from the work-items that pass a result on, through the cells that they read.
 
-    A work-item counts as a whole, so that a sum kept in a register is followed too.
+    A work-item counts as a whole, so that a sum kept in a register is followed too. The result has two
+    columns: a value is left out, and a value is taken twice.
     """
 
     steps: tuple[Step, ...]
@@ -90,7 +91,7 @@ class LostValue:
     def find(self, scope: Scope, warp_size: int) -> Array:
         touches = [self._as_possible(step, scope) for step in self.steps]
         if not all(is_exact(scope, touch.domain, touch.offset) for touch in touches):
-            return np.zeros(scope.length, bool)
+            return np.zeros((scope.length, 2), bool)
         every = Enumerator(scope, warp_size)
         first_item = np.cumsum(every.group_size) - every.group_size
         events = _Events(*map(np.concatenate, zip(*self._events(touches, every, first_item), strict=True)))
@@ -99,9 +100,10 @@ class LostValue:
             points = some.executions(possible(domain, scope.data), const(0), frozenset(LOCAL_IDS))
             needed[_items(points, first_item)] = True
         exiting = np.add.reduceat(needed, first_item, dtype=int)
-        unneeded, unread = (np.logical_or.reduceat(lost, first_item) for lost in self._follow(events, needed))
+        unneeded, unread, twice = np.logical_or.reduceat(self._follow(events, needed), first_item, axis=1)
         # Where all pass a result on, all are needed; then a cell that is never read again tells.
-        return np.where(exiting == every.group_size, unread, unneeded & (exiting > 0)) & ~every.partial
+        lost = np.where(exiting == every.group_size, unread, unneeded & (exiting > 0))
+        return np.asarray(np.transpose([lost, twice & (exiting == 1)]) & ~every.partial[:, None])
 
     @staticmethod
     def _as_possible(step: Step, scope: Scope) -> Touch:
@@ -109,21 +111,25 @@ class LostValue:
         domain = (s for s in step.touch.domain if isinstance(s, Repeat) or not scope.data.is_guess(s))
         return step.touch._replace(domain=tuple(domain))
 
-    def _follow(self, events: _Events, needed: Array) -> tuple[Array, Array]:
-        """The work-items whose contribution no result needs, and those whose store nothing follows."""
+    def _follow(self, events: _Events, needed: Array) -> Array:
+        """The work-items that contribute in vain, store what nothing follows, and take what another has."""
         distinct, cell_of = np.unique(events.cell, return_inverse=True)
         wanted, touched = np.zeros((2, len(distinct)), bool)
-        unneeded, unread = np.zeros((2, len(needed)), bool)
+        reader = np.full(len(distinct), -1)
+        unneeded, unread, twice = found = np.zeros((3, len(needed)), bool)
         for _, now in reversed(split_by(events.time)):
             step, items, cells = self.steps[events.step[now[0]]], events.item[now], cell_of[now]
             if step.is_store:
                 needed[items[wanted[cells]]] = True
                 unread[items[~touched[cells]]] = True
                 unneeded[items[~needed[items]]] |= step.contributes
+                reader[cells] = -1
             else:
-                wanted[cells[needed[items]]] = True
+                takers, taken = items[needed[items]], cells[needed[items]]
+                twice[takers[(reader[taken] >= 0) & (reader[taken] != takers)]] = True
+                wanted[taken], reader[taken] = True, takers
             touched[cells] = True
-        return unneeded, unread
+        return found
 
     def _events(self, touches: list[Touch], every: Enumerator, first_item: Array) -> Iterator[_Events]:
         cell_bytes, arrays = cell_bytes_of(touches), 1 + max(step.array for step in self.steps)

@@ -10,7 +10,7 @@ from ..ir.build import const
 from ..ir.types import Scalar
 from ..ir.values import Value
 from ..passes.domains import Domain, Repeat, values_of
-from ..passes.uniformity import GROUP_COUNTS, GROUP_IDS, reads_group
+from ..passes.uniformity import GLOBAL_IDS, GLOBAL_SIZES, GROUP_COUNTS, GROUP_IDS, LOCAL_SIZES, reads_group
 from ..trace.sampling import Points, Sampler, strata
 from ..trace.scope import MAX_FOLLOWED_TRIPS, Data, Scope
 
@@ -38,7 +38,11 @@ class Enumerator(Sampler):
         return self._iterations
 
     def spread_over_groups(self, points: Points, d: int, most: int) -> Points:
-        return points
+        """Stays in the one group. Where groups need not be uniform, the last one is short."""
+        scope = points.scope
+        if points.active is None or not np.any(scope(GLOBAL_SIZES[d]) % scope(LOCAL_SIZES[d])):
+            return points
+        return points.where(scope(GLOBAL_IDS[d]) < scope(GLOBAL_SIZES[d]))
 
     def executions(self, domain: Domain, value: Value, needs: frozenset[Value] = frozenset()) -> Points:
         """Those at which `value` is known: none lies past the iterations that can be followed."""

@@ -78,8 +78,11 @@ def hazards_of(facts: Facts, sized: frozenset[str] = frozenset()) -> Iterator[tu
     for buffer, sites in arrays.items():
         yield from _sharing_hazards(buffer, sites)
     if lost := LostValue.of(facts):
-        text = f"part of {lost[0].access.buffer.name} is left out when it is combined"
-        yield Hazard("lost-value", lost[0].access.position, text, False), lost[1]
+        site, check = lost
+        position, part = site.access.position, f"part of {site.access.buffer.name}"
+        yield Hazard("lost-value", position, f"{part} is left out when it is combined", False), check
+        if site.values()[0].op == "add":
+            yield Hazard("double-count", position, f"{part} is added twice", False), check
 
 
 def _overruns(site: Site, sized: frozenset[str]) -> Iterator[tuple[Hazard, Check]]:
@@ -138,7 +141,7 @@ def find_hazards(
         for hazard, check in hazards_of(facts, frozenset(sizes)):
             if only is None or hazard in only:
                 askers[check].append((hazard, columns[check], rows))
-            columns[check] += isinstance(check, UnwrittenRead)
+            columns[check] += isinstance(check, UnwrittenRead | LostValue)
     found: dict[Hazard, Array] = {}
     for check, asked in askers.items():
         first, class_of, present = launches.classes(check.values(), [rows for *_, rows in asked])

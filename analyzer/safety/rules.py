@@ -114,17 +114,19 @@ def couples_sizes(problem: Problem, facts: Facts) -> bool:
     return not chosen.isdisjoint(read.union(*map(names_in, [*problem.global_size, *scalars])))
 
 
-def ignores_group_size(facts: Facts) -> bool:
-    """Whether no work-item can tell how the launch is cut into groups, or depends on the order of others."""
+def sees_groups(facts: Facts) -> bool:
+    """Whether a work-item may tell how the launch is cut into groups, other than by a race."""
     if facts.syncs or facts.kernel.assumptions or any(leaf.op in _GROUP_LEAVES for leaf in facts.sources):
-        return False
+        return True
+    return any(s.access.kind == "atomic" or s.access.buffer.space == "local" for s in facts.sites)
+
+
+def ignores_group_size(facts: Facts) -> bool:
+    """Whether no work-item sees the groups, or reads anything written but what it stores to itself."""
     shared = [site for site in facts.sites if site.access.buffer.space != "private"]
-    if any(s.access.kind == "atomic" or s.access.buffer.space == "local" for s in shared):
-        return False
-    # Reading what another work-item may write is a race, whose outcome follows the grouping.
-    stored = {(s.access.buffer, s.address.terms, s.address.base) for s in shared if s.access.kind == "store"}
-    return all(
-        (s.access.buffer, s.address.terms, s.address.base) in stored
+    stored = {(s.access.buffer, s.address) for s in shared if s.access.kind == "store"}
+    return not sees_groups(facts) and all(
+        (s.access.buffer, s.address) in stored
         for s in shared
         if s.access.kind == "load" and s.access.buffer in facts.written
     )

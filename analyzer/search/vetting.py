@@ -14,7 +14,7 @@ from ..problem.space import baseline_rows
 from ..safety.hazards import Hazard, find_hazards, hazards_of
 from ..safety.padding import padding_obstacles
 from ..safety.proof import free_of_races
-from ..safety.rules import couples_sizes, ignores_group_size
+from ..safety.rules import couples_sizes, sees_groups
 from .space import Rows, Space, open_space
 
 Found = Mapping[Hazard, Array]
@@ -152,7 +152,7 @@ def proved(problem: Problem, space: Space) -> Array:
     if by_parameter and len(space.batches) > 1:
         return result  # the size may choose the variant
     for facts, rows in space.batches:
-        if ignores_group_size(facts) and not couples_sizes(problem, facts):
+        if not sees_groups(facts) and not couples_sizes(problem, facts):
             result[rows] = free_of_races(facts, launches.scope(rows))
     if problem.pad and result.any():
         # The user's word is no proof.

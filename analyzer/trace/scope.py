@@ -14,16 +14,26 @@ from ..ir.costs import CALLS
 from ..ir.kernel import Buffer
 from ..ir.semantics import OPERATIONS, convert
 from ..ir.types import Scalar
-from ..ir.values import Value
+from ..ir.values import Value, walk
 from ..passes.induction import ENDLESS_TRIPS, fails_for_good
-from ..passes.uniformity import GLOBAL_IDS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, varies_by_lane
+from ..passes.uniformity import (
+    GLOBAL_IDS,
+    GROUP_IDS,
+    LOCAL_IDS,
+    LOCAL_SIZES,
+    varies_by_lane,
+    varies_in_launch,
+)
 
 ASSUMED_TRIPS = 16
 """Of a loop whose bound is data that the user did not give."""
 MAX_FOLLOWED_TRIPS = 128
 """How far a loop variable without a closed form is followed."""
+_GUESSED_ROUNDS = 4
+"""A variable that unknown data updates is made up anyway."""
 _MAX_SEARCH_BITS = 24
 _ASSUMED_INDEX_BITS = 20
+_MIXERS = np.uint32(0x9E3779B1), np.uint32(0x85EBCA6B)
 
 
 class Data:
@@ -34,6 +44,7 @@ class Data:
             name: np.ascontiguousarray(a).reshape(-1).view(np.uint8) for name, a in contents.items()
         }
         self._guessed: dict[frozenset[Value], bool] = {}
+        self._digests: dict[Value, int] = {}
         self.cut_short: set[Value] = set()
         """The counters of the loops that evaluation has had to stop following."""
         self.endless: set[Value] = set()
@@ -63,6 +74,24 @@ class Data:
                 for source in value.reads
             )
         return self._guessed[value.reads]
+
+    def deciders(self, test: Value) -> list[Value]:
+        """Of the unknown sources that vary with the same ids and counters, the one cheapest to make up."""
+        cheapest: dict[frozenset[Value], Value] = {}
+        unknown = (source for source in test.reads if source.op in ("load", "unknown"))
+        for source in sorted(unknown, key=lambda source: (len(source.reads), self.digest(source))):
+            cheapest.setdefault(
+                frozenset(s for s in source.reads if not s.args and varies_in_launch(s)), source
+            )
+        return list(cheapest.values())
+
+    def digest(self, value: Value) -> int:
+        """A seed that follows from the value's form alone, and so is the same in every run."""
+        for part in walk([value], lambda part: part not in self._digests):
+            if part not in self._digests:
+                operands = sum(self._digests[arg] for arg in part.args)
+                self._digests[part] = zlib.crc32(f"{_label(part)} {operands}".encode())
+        return self._digests[value]
 
 
 class Scope:
@@ -138,25 +167,28 @@ class Scope:
 
     def _stand_in(self, value: Value) -> Any:
         """A pseudo-random number that is equal wherever the operands are, so that uniformity carries over."""
-        name = value.attr[0].name if value.op == "load" else repr(value)
-        state = np.uint64(zlib.crc32(name.encode()))
+        state = np.uint32(zlib.crc32(_label(value).encode()))
         for arg in value.args:
             operand = self(arg)
-            bits = convert(operand * 4096 if arg.type.is_float else operand, Scalar.ULONG)
-            state = (state ^ bits) * np.uint64(0x9E3779B97F4A7C15)
-            state = state ^ state >> np.uint64(29)
-        random = state * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(64 - _ASSUMED_INDEX_BITS)
+            state = (
+                state ^ convert(operand * 4096 if arg.type.is_float else operand, Scalar.UINT)
+            ) * _MIXERS[0]
+            state = state ^ state >> np.uint32(15)
+        random = state * _MIXERS[1] >> np.uint32(32 - _ASSUMED_INDEX_BITS)
         if value.type.is_float:
-            return convert(random / (1 << _ASSUMED_INDEX_BITS), value.type)
-        return convert(random & np.uint64(1) if value.type is Scalar.BOOL else random, value.type)
+            return convert(random.astype(np.float32) / np.float32(1 << _ASSUMED_INDEX_BITS), value.type)
+        return convert(random & np.uint32(1) if value.type is Scalar.BOOL else random, value.type)
 
     def guess_test(self, test: Value) -> Any:
         """A test on unknown data holds half of the time, and for all lanes alike if it is uniform."""
         negated = test.op == "not"
         inner = test.args[0] if negated else test
-        sources = sorted((s for s in inner.reads if s.op in ("load", "unknown")), key=lambda s: s.serial)
-        total = sum(convert(self(s) * 4096 if s.type.is_float else self(s), Scalar.INT) for s in sources)
-        return (total + inner.serial) % 2 == negated
+        state = np.uint32(self.data.digest(inner))
+        for source in self.data.deciders(inner):
+            operand = self(source)
+            state = state + convert(operand * 4096 if source.type.is_float else operand, Scalar.UINT)
+        state = state * _MIXERS[0]
+        return (state ^ state >> np.uint32(15)) * _MIXERS[1] >> np.uint32(31) == negated
 
     def guess_trips(self, limit: Value) -> Any:
         """Half of the assumed count either way, if the lanes can disagree."""
@@ -182,8 +214,9 @@ class Scope:
         return history
 
     def _recur(self, value: Value) -> Any:
-        rounds = np.clip(self(value.args[0]), 0, MAX_FOLLOWED_TRIPS)
-        if np.any(rounds < self(value.args[0])):
+        is_guess = self.data.is_guess(value)
+        rounds = np.clip(self(value.args[0]), 0, _GUESSED_ROUNDS if is_guess else MAX_FOLLOWED_TRIPS)
+        if not is_guess and np.any(rounds < self(value.args[0])):
             self.data.cut_short.add(value.attr[1][0].attr[0])
         first, last = int(rounds.min(initial=MAX_FOLLOWED_TRIPS)), int(rounds.max(initial=0))
         history = self._history(value, last)
@@ -220,6 +253,17 @@ class Scope:
         for bit in reversed(range(bits)):
             trips = trips + (running & holds(trips + (1 << bit) - 1)) * np.int64(1 << bit)
         return np.where(trips >> _MAX_SEARCH_BITS, ENDLESS_TRIPS, trips)
+
+
+def _label(value: Value) -> str:
+    match value.op:
+        case "load":
+            return str(value.attr[0].name)
+        case "unknown":
+            return f"{value.attr[0]} {value.attr[-1]}"
+        case "recur" | "search" | "carried":
+            return value.op
+    return repr(value)
 
 
 def _global_ids_of(bound: frozenset[Value]) -> frozenset[Value]:

@@ -1,0 +1,204 @@
+"""Padding, excuses, proofs and comparable outputs, on kernels whose behaviour is derived on paper."""
+
+import numpy as np
+import pytest
+
+import wgprune
+
+HEAD = """__kernel void k(__global const float *in, __global float *out, __global int *count, const int n) {
+    const int i = get_global_id(0), lid = get_local_id(0), size = get_local_size(0); __local float t[1100];
+"""
+SYNC = "barrier(CLK_LOCAL_MEM_FENCE);"
+RESULT = "if (lid == 0) out[get_group_id(0)] = t[0];"
+TREE = "for (int s = size / 2; s > 0; s /= 2) {{ " + SYNC + " if (lid < s) t[lid] = {}; }}"
+SUM = TREE.format("t[lid] + t[lid + s]")
+
+
+def rank(body, sizes=None, n=3072, **fields):
+    problem = wgprune.make_problem(f"{HEAD}{body}\n}}", **{"global_size": n, "args": {"n": n}} | fields)
+    return wgprune.rank(problem, "rtx-3090", sizes and {"local_x": sizes})
+
+
+def allowed(ranking):
+    return sorted(ranking.candidates.local_size[~ranking.refused, 0].tolist())
+
+
+def test_a_prime_size_without_a_guard_is_not_padded_and_the_gain_is_named():
+    ranking = rank("out[i] = in[i];", n=1_000_003)
+    assert allowed(ranking) == [1]
+    (note,) = ranking.notes
+    assert "no bounds test guards" in note
+    assert float(note.split("gain of ")[1].split()[0]) > 4
+
+
+def test_a_prime_size_with_a_guard_is_padded():
+    ranking = rank("if (i < n) out[i] = in[i];", [256], n=1_000_003)
+    assert (ranking.best.global_size, ranking.best.safety) == ((1_000_192, 1, 1), "proved")
+    assert rank("if (i < n) out[i] = in[i];", [256], n=1_000_003, pad=False).best is None
+
+
+@pytest.mark.parametrize(
+    ("body", "pads"),
+    [
+        (f"t[lid] = i < n ? in[i] : 0.0f; {SUM} {RESULT}", True),
+        (f"t[lid] = i < n ? in[i] : 1.0f; {SUM} {RESULT}", False),
+        (f"t[lid] = in[min(i, n - 1)]; {SUM} {RESULT}", False),
+        (f"t[lid] = i < n ? in[i] : 0.0f; {TREE.format('fmin(t[lid], t[lid + s])')} {RESULT}", False),
+        (f"t[lid] = i < n ? in[i] : FLT_MAX; {TREE.format('fmin(t[lid], t[lid + s])')} {RESULT}", True),
+        (f"t[lid] = i < n ? in[i] : 0.0f; {SYNC} if (i < n) out[i] = t[max(lid - 1, 0)];", True),
+        (f"t[lid] = i < n ? in[i] : 0.0f; {SYNC} if (i < n) out[i] = t[size - 1 - lid];", False),
+        ("const int left = get_global_id(0) - 2000; if (left < 0) out[i] = 1;", False),
+        ("if (i < n) out[i] = 1; else count[0] = 1;", False),
+    ],
+)
+def test_padding_only_where_the_added_work_items_change_nothing(body, pads):
+    assert allowed(rank(body, [64], n=1000)) == [64] * pads
+
+
+def test_a_tile_whose_added_rows_and_columns_feed_only_each_other_is_padded():
+    source = """__kernel void k(__global const float *a, __global const float *b, __global float *c, int n) {
+        __local float left[8][9], right[8][9];
+        const int x = get_global_id(0), y = get_global_id(1), tx = get_local_id(0), ty = get_local_id(1);
+        float sum = 0;
+        for (int base = 0; base < n; base += 8) {
+            left[ty][tx] = y < n && base + tx < n ? a[y * n + base + tx] : 0;
+            right[ty][tx] = x < n && base + ty < n ? b[(base + ty) * n + x] : 0;
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (int j = 0; j < 8; j++) sum += left[ty][j] * right[j][tx];
+            barrier(CLK_LOCAL_MEM_FENCE);
+        }
+        if (x < n && y < n) c[y * n + x] = sum;
+    }"""
+    problem = wgprune.make_problem(source, global_size=(101, 101), local_size=(8, 8), args={"n": 101})
+    assert wgprune.rank(problem, "rtx-3090").best.global_size == (104, 104, 1)
+
+
+def test_a_box_stencil_needs_groups_as_wide_as_its_halo():
+    source = """__kernel void box(__global const float *in, __global float *out, __local float *t, int n) {
+        const int x = get_global_id(0), y = get_global_id(1), lx = get_local_id(0), ly = get_local_id(1);
+        const int pitch = get_local_size(0) + 10;
+        for (int row = 0; ly == 0 && row < get_local_size(1) + 10; row++) {
+            __global const float *from = in + (y + row) * (n + 10) + x;
+            t[row * pitch + lx + 5] = from[5];
+            if (lx < 5) t[row * pitch + lx] = from[0];
+            if (lx >= get_local_size(0) - 5) t[row * pitch + lx + 10] = from[10];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+        float sum = 0;
+        for (int dy = 0; dy <= 10; dy++)
+            for (int dx = 0; dx <= 10; dx++) sum += t[(ly + dy) * pitch + lx + dx];
+        out[y * n + x] = sum;
+    }"""
+    args = {"n": 160, "t": {"size": "(local_x + 10) * (local_y + 10)"}}
+    ranking = wgprune.rank(wgprune.make_problem(source, global_size=(160, 160), args=args), "rtx-3090")
+    reasons = {c.local_size[:2]: c.reason for c in ranking if c.safety == "refused"}
+    assert "(line 13) [unwritten-read]" in reasons[4, 32]
+    assert set(allowed(ranking)) == {5, 8, 10, 16, 20, 32, 40, 80, 160}
+
+
+WARP_TAIL = " ".join(f"t[lid] += t[lid + {s}]; {SYNC}" for s in (32, 16, 8, 4, 2, 1))
+TREES = {
+    "a sum kept in a register": f"""float sum = t[lid] = in[i];
+        for (int s = size / 2; s > 0; s /= 2) {{ {SYNC} if (lid < s) t[lid] = sum = sum + t[lid + s]; }}
+        if (lid == 0) out[get_group_id(0)] = sum;""",
+    "a last warp that also computes what nobody needs": f"""t[lid] = in[i];
+        for (int s = size / 2; s > 32; s /= 2) {{ {SYNC} if (lid < s) t[lid] += t[lid + s]; }}
+        {SYNC} if (lid < 32) {{ {WARP_TAIL.replace(SYNC, "")} }} {RESULT}""",
+    "a test on the data": f"""t[lid] = in[i];
+        for (int s = size / 2; s > 0; s /= 2) {{
+            {SYNC} if (lid < s && t[lid + s] > t[lid]) t[lid] = t[lid + s];
+        }} {RESULT}""",
+    "a result that all read": f"t[lid] = in[i]; {SUM} {SYNC} out[i] = in[i] / t[0];",
+    "a long loop around it": f"""for (int r = 0; r < n; r++) {{
+        t[lid] = in[r * n + i]; {SUM} if (lid == 0) out[r * n + i] = t[0]; {SYNC} }}""",
+}
+
+
+@pytest.mark.parametrize("name", TREES)
+def test_trees_that_halve_need_powers_of_two(name):
+    assert allowed(rank(TREES[name], [64, 96, 128, 192, 256, 384])) == [64, 128, 256]
+
+
+def test_wrong_sizes_are_refused_even_if_no_candidate_is_right():
+    tree = f"t[lid] = in[i]; {SUM} {RESULT}"
+    assert allowed(rank(tree, [48, 96])) == []
+    for body in (tree, tree.replace("size / 2", "GROUP / 2")):
+        assert allowed(rank(body, local_size="GROUP", parameters={"GROUP": [48, 96]})) == []
+
+
+def test_a_small_tile_is_not_excused():
+    assert allowed(rank(f"t[lid] = in[i]; {SYNC} out[i] = t[(lid + 1) % 4] + t[lid / 4 * 2000];")) == [4]
+
+
+def test_a_doubtful_hazard_at_every_size_is_only_noted():
+    ranking = rank(f"t[lid] = in[i]; {SYNC} const float next = t[lid + 1]; out[i] = next * (lid + 1 < size);")
+    assert allowed(ranking) == [size for size in range(1, 1025) if 3072 % size == 0]
+    assert any("[unwritten-read]" in note for note in ranking.notes)
+
+
+def test_a_baseline_vouches_only_for_the_lines_that_it_shows():
+    body = f"t[lid] = in[i]; {SYNC} const float next = t[lid + 1];\nout[i] = next * (lid == 0) + t[31];"
+    assert allowed(rank(body, [16, 32, 64], baseline={"local_x": 64})) == [32, 64]
+
+
+def test_an_overrun_that_only_some_data_lead_to_is_refused():
+    assert allowed(rank(f"if (in[i] > 0) t[4 * lid] = 1; {SYNC} out[i] = t[0];", [256, 384])) == [256]
+
+
+@pytest.mark.parametrize(
+    ("body", "safety"),
+    [
+        ("out[i] += in[i + 1];", "proved"),
+        ("out[2 * i] = out[2 * i + 1]; count[0] = 1;", "proved"),
+        ("out[i] = 1; out[i + n] = 2;", "proved"),
+        ("for (int j = i; j < 9 * n; j += get_global_size(0)) out[j] *= 2;", "proved"),
+        ("for (int j = 0; j < 4; j++) out[4 * i + j] = j;", "proved"),
+        ("for (int j = 0; j < 5; j++) out[4 * i + j] = j;", "unknown"),
+        ("out[i] = 1; out[i + n - 1] = 2;", "unknown"),
+        ("out[i] = out[i + 1];", "unknown"),
+        ("out[0] += in[i];", "unknown"),
+        ("out[i / 2] = in[i];", "unknown"),
+        ("out[min(i, 9)] += 1;", "unknown"),
+        ("out[count[i]] = in[i];", "unknown"),
+        ("out[atomic_inc(count)] = in[i];", "unknown"),
+        ("out[i] = lid;", "unknown"),
+    ],
+)
+def test_proved_means_that_no_work_item_can_notice_the_groups(body, safety):
+    assert rank(body, [64]).best.safety == safety
+
+
+def test_padding_on_the_users_word_is_not_proved():
+    ranking = rank("out[i] = get_global_size(0);", [50, 64], n=1000, pad=True)
+    assert {c.local_size[0]: c.safety for c in ranking} == {50: "proved", 64: "unknown"}
+
+
+def test_a_size_that_reaches_the_kernel_as_a_macro_is_not_proved():
+    for body in ("out[i] = G;", "#if G > 32\nout[i] = 1;\n#else\nout[i] = 2;\n#endif"):
+        assert set(rank(body, local_size="G", parameters={"G": [32, 64]}).safety) == {"unknown"}
+
+
+STRIDE = "float sum = 0; for (int j = i; j < n; j += get_global_size(0)) sum += in[j];"
+EIGHT_GROUPS = {"global_size": "8 * local_x"}
+
+
+@pytest.mark.parametrize(
+    ("body", "fields", "uncomparable"),
+    [
+        ("out[i] = in[i];", {}, []),
+        ("if (i < n) out[i] = in[i];", {"n": 1000}, []),
+        (f"t[lid] = in[i]; {SUM} {RESULT}", {}, ["out"]),
+        ("for (int j = lid; j < 100; j += size) out[get_group_id(0) * 100 + j] = in[i];", {}, ["out"]),
+        (f"t[lid] = in[i]; {SUM} {RESULT}", EIGHT_GROUPS, []),
+        (f"{STRIDE} t[lid] = sum; {SUM} {RESULT}", EIGHT_GROUPS, ["out"]),
+        (f"{STRIDE} atomic_add(count, (int)sum);", EIGHT_GROUPS, []),
+        ("for (int j = i; j < n; j += get_global_size(0)) out[j] = in[j];", EIGHT_GROUPS, []),
+        ("out[atomic_inc(count)] = in[i];", {}, ["out"]),
+        (f"if (lid == 0) t[0] = atomic_add(count, size); {SYNC} out[(int)t[0] + lid] = in[i];", {}, ["out"]),
+        ("atomic_inc(count); out[i] = in[i];", {}, []),
+    ],
+)
+def test_outputs_that_rightly_differ_are_not_compared(body, fields, uncomparable):
+    ranking = rank(body, [32, 64, 256], **fields)
+    assert not np.any(ranking.refused)
+    assert sorted(ranking.use(0).uncomparable) == uncomparable
