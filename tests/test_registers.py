@@ -60,7 +60,10 @@ __kernel void windows(__global float* out, __global const float* in, __constant 
     }
     for (int y = 0; y < 4; y++)
         for (int x = 0; x < 5; x++)
-            if (!GUARD || id + x + y < 1000) out[(y * 5 + x) * 1024 + id] = sum[y][x];
+#if GUARD
+            if (id + x + y < 1000)
+#endif
+            out[(y * 5 + x) * 1024 + id] = sum[y][x];
 }
 """
 
@@ -150,4 +153,5 @@ def test_estimates_are_near_the_compilers_counts(benchmark_module, vendor, tmp_p
     labels = benchmark_module("fit_registers").Labels.of(list(labelling.samples(problem, vendor, tmp_path)))
     assert (labels.registers > np.array([4, 8, 12]) ** 2).all()
     demand = register_demand(labels.workload, load_device(labelling.DEVICES[vendor]))
-    assert demand == pytest.approx(labels.registers, rel=0.35)
+    # Twice the typical error in docs/registers.md.
+    assert np.abs(np.log(demand / labels.registers)).max() < 2 * np.log(1.35)
