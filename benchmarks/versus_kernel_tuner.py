@@ -106,7 +106,7 @@ def main() -> None:
     add("folder", type=Path, help="measured tables, as `wgprune evaluate` reads them")
     add("--only", default=TEN_TABLES, metavar="REGEX")
     add("--strategies", nargs="+", default=STRATEGIES)
-    add("--seeds", type=int, default=3)
+    add("--seeds", type=int, default=5)
     add("--runs", type=int, default=200)
     add("--cache", type=Path, default=Path(tempfile.gettempdir()) / "kt-curves.json")
     add("--plot", type=Path, metavar="FILE.png")
