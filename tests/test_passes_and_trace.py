@@ -10,7 +10,8 @@ from wgprune.trace.ranges import Ranges
 from wgprune.trace.scope import ASSUMED_TRIPS, MAX_FOLLOWED_TRIPS
 
 DEVICE = wgprune.load_device("rtx-3090")
-HEAD = """__kernel void k(__global const float *in, __global float *out, __global const int *data, int n, int m) {
+HEAD = """__kernel void k(__global const float *in, __global float *out, __global const int *data,
+    int n, int m) {
     const int i = get_global_id(0), lid = get_local_id(0); __local float t[4096];
 """
 

@@ -132,7 +132,9 @@ def reached_bytes(facts: Facts, buffer: Buffer, scope: Scope) -> Array:
     """No access goes past this; infinite where the analysis finds no bound."""
     end = np.zeros(scope.length)
     for site in facts.sites:
-        if buffer is site.access.buffer or buffer in site.access.aliases:
+        # Whatever the data, a load of local memory is of use only where something is stored.
+        idle = buffer.space == "local" and site.access.kind == "load" and scope.data.is_guess(site.offset)
+        if buffer in (site.access.buffer, *site.access.aliases) and not idle:
             ranges = Ranges(scope, site.domain)
             end = np.maximum(end, np.where(ranges.reached, ranges(site.offset).high + site.access.bytes, 0))
     return end

@@ -27,7 +27,7 @@ from .scope import ASSUMED_TRIPS, Scope
 _GOLDEN = 0.6180339887498949
 _MAX_STRATA = 64
 _HALVING_STRATA = 12
-_MAX_HALVING_POINTS = 1 << 19
+_MAX_POINTS = 1 << 18
 _FEW_GROUPS = 6
 _EDGE_WARPS = 10
 _MAX_WARPS = 1 << 30
@@ -251,8 +251,9 @@ class Sampler:
     def _repeat(self, points: Points, loop: Repeat, most: int) -> Points:
         """`most` is 0 if all iterations are alike but for the lanes that have left the loop."""
         trips = trips_of(points.scope, loop)
-        if most and any(source.op == "search" for limit in loop.limits for source in limit.reads):
-            most = max(most, min(_HALVING_STRATA, _MAX_HALVING_POINTS // max(len(points), 1)))
+        known = [limit for limit in loop.limits if not points.scope.data.is_guess(limit)]
+        if most and any(source.op == "search" for limit in known for source in limit.reads):
+            most = max(most, _HALVING_STRATA)
         if points.active is None or trips.shape[1] == 1:
             if not most:
                 return replace(points, repeats=points.repeats * trips[:, 0]).where(trips > 0)
@@ -268,7 +269,8 @@ class Sampler:
         return inside.where(place < trips[origin])
 
     def iterations(self, points: Points, trips: Array, most: int) -> tuple[Array, Array, Array]:
-        return strata(trips, most)
+        """Deep in a nest of loops, each point keeps a single iteration."""
+        return strata(trips, min(most, max(1, _MAX_POINTS // max(len(trips), 1))))
 
 
 def _reads(step: Value | Repeat, counter: Value) -> bool:
