@@ -1,11 +1,11 @@
-"""The timing model's fitted constants: a physical first guess, times a factor fitted for each architecture."""
+"""The timing model's fitted constants: a physical first guess, times factors fitted to timings."""
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib.resources import files
-from math import prod
+from math import log, prod
 from typing import Any
 
 from ..hardware.device import Device
@@ -14,74 +14,83 @@ Factors = Mapping[str, Mapping[str, float]]
 """By level (`gpu`, a vendor or an architecture) and constant."""
 
 
+def _guess(value: float, within: float) -> float:
+    """A first guess, and the factor by which it may well be off; the fit is held to it accordingly."""
+    return field(default=value, metadata={"within": within})
+
+
 @dataclass(frozen=True)
 class Constants:
     """A cost is the time taken over the time at the data sheet's rate."""
 
-    arithmetic_cost: float = 1.1
-    issue_cost: float = 1.0
-    integer_weight: float = 1.0
+    arithmetic_cost: float = _guess(1.1, 1.4)
+    issue_cost: float = _guess(1.0, 1.5)
+    integer_weight: float = _guess(1.0, 1.7)
     """Integer instructions emitted for each one counted."""
-    special_cost: float = 1.0
-    load_store_cost: float = 1.0
-    local_cost: float = 1.0
-    constant_cycles: float = 1.0
-    """For each distinct address of a `__constant` load."""
-    l1_line_cycles: float = 1.0
-    quad_cycles: float = 0.1
+    special_cost: float = _guess(1.0, 1.5)
+    load_store_cost: float = _guess(1.0, 1.5)
+    local_cost: float = _guess(1.0, 1.7)
+    l1_line_cycles: float = _guess(1.0, 2)
+    l1_cost: float = _guess(0.7, 2)
+    quad_cycles: float = _guess(0.1, 5)
     """For four lanes that do not coalesce."""
-    l1_cost: float = 0.7
-    l2_cost: float = 1.0
-    l2_line_bytes: float = 16.0
+    l2_cost: float = _guess(1.0, 2)
+    l2_line_bytes: float = _guess(16, 3)
     """What each request for a line costs the L2 beside its sectors."""
-    store_cost: float = 1.0
-    """Of a sector stored, against one loaded."""
-    dram_cost: float = 1.2
-    dram_run_bytes: float = 16.0
-    """What each separate run of addresses costs DRAM beside its bytes."""
-    l1_capacity: float = 0.7
-    """The working set, over the cache's size, at which half of the reuse is lost."""
-    l2_capacity: float = 0.7
-    l1_stray_misses: float = 0.05
-    """The share of reuse that is lost however small the working set."""
-    l2_stray_misses: float = 0.02
-    drift_misses: float = 0.1
-    """The share of reuse between groups that is lost because they run out of step."""
-    partial_store_cost: float = 1.0
+    l2_store_cost: float = _guess(1.0, 2)
+    partial_store_cost: float = _guess(1.0, 3)
     """For each byte of a stored sector that is not written."""
-    core_sharpness: float = 2.0
-    """A compute unit's limits join in a p-norm with p one more than this."""
-    phase_sharpness: float = 1.0
-    drain_share: float = 0.3
-    lockstep_waves: float = 8.0
-    limit_sharpness: float = 2.0
-    """Throughput limits join in a p-norm with p one more than this."""
-    latency_sharpness: float = 1.0
-    """Likewise for throughput and latency."""
-    dependent_share: float = 0.4
-    """The share of an instruction's latency that the next one waits for."""
-    global_latency: float = 1.0
-    local_latency: float = 1.0
-    loads_in_flight: float = 8.0
-    """For one warp."""
-    barrier_cycles: float = 40.0
-    group_cycles: float = 400.0
-    """From a slot falling free to the next group running in it."""
-    dispatch_cycles: float = 40.0
+    dram_cost: float = _guess(1.2, 1.2)
+    dram_run_bytes: float = _guess(16, 3)
+    """What each separate run of addresses costs DRAM beside its bytes."""
+    dispatch_cycles: float = _guess(40, 3)
     """Between two groups starting on one compute unit."""
-    warp_start_cycles: float = 4.0
-    launch_cost: float = 1.0
-    register_slack: float = 12.0
+    warp_start_cycles: float = _guess(4, 3)
+
+    l1_capacity: float = _guess(0.7, 1.7)
+    """The working set, over the cache's size, at which half of the reuse is lost."""
+    l2_capacity: float = _guess(0.7, 1.7)
+    l1_stray_misses: float = _guess(0.05, 3)
+    """The share of reuse that is lost however small the working set."""
+    l2_stray_misses: float = _guess(0.02, 3)
+    drift_misses: float = _guess(0.1, 3)
+    """The share of reuse between groups that is lost because they run out of step."""
+
+    core_sharpness: float = _guess(2, 2.5)
+    """A compute unit's own limits join in a p-norm with p one more than this."""
+    limit_sharpness: float = _guess(2, 2.5)
+    """Likewise for those and the limits outside it."""
+    phase_sharpness: float = _guess(1, 2.5)
+    """Likewise for one group's throughput and the latency that its warps hide from each other."""
+    latency_sharpness: float = _guess(1, 2.5)
+    """Likewise for the resident groups' throughput and one group's time alone."""
+
+    dependent_share: float = _guess(0.4, 2.5)
+    """The share of an instruction's latency that the next one waits for."""
+    global_latency: float = _guess(1.0, 1.6)
+    local_loads_in_flight: float = _guess(3, 2)
+    loads_in_flight: float = _guess(8, 2)
+    """For one warp."""
+    barrier_cycles: float = _guess(40, 3)
+    group_cycles: float = _guess(400, 3)
+    """From a slot falling free to the next group running in it."""
+    lockstep_waves: float = _guess(8, 2)
+    """After so many waves, groups no longer start and end together."""
+    drain_waves: float = _guess(0.3, 2)
+    """What the device then loses as it empties."""
+
+    register_slack: float = _guess(12, 2)
     """The registers that a compiler gives up, by loading later, before it spills."""
-    least_registers: float = 16.0
-    spill_requests: float = 0.5
+    least_registers: float = _guess(16, 1.7)
+    """That a work-item needs beside its arrays."""
+    spill_requests: float = _guess(0.5, 3)
     """For each instruction, times the share of the registers that is spilled."""
-    code_instructions: float = 8000.0
-    """The length of code at which instruction fetch doubles the cost of issue."""
-    atomic_cycles: float = 2.0
+    code_instructions: float = _guess(8000, 1.4)
+    """The length of code at which fetching it adds half to the cost of issue."""
 
 
-NAMES = tuple(field.name for field in fields(Constants))
+NAMES = tuple(constant.name for constant in fields(Constants))
+LOG_SPREADS = tuple(log(constant.metadata["within"]) for constant in fields(Constants))
 
 
 @cache

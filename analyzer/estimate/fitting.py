@@ -9,11 +9,11 @@ import numpy as np
 from ..arrays import Array
 from ..hardware.device import Device
 from ..trace.workload import Workload
-from .constants import NAMES, Constants, Factors, constants_for, levels_of
+from .constants import LOG_SPREADS, NAMES, Constants, Factors, constants_for, levels_of
 from .timing import Residency, estimate, residency_of
 
-_ROWS = 500
-_ROUNDS = 14
+_ROWS = 400
+_ROUNDS = 10
 _STEP = 0.02
 _OUTLIER_LOG_ERROR = 0.25
 _ABSOLUTE_WEIGHT = 0.25
@@ -49,7 +49,7 @@ def fit_factors(samples: Sequence[Sample]) -> Factors:
     """Each family counts equally. Levenberg-Marquardt steps, from the physical first guess."""
     depths = {level: depth for s in samples for depth, level in enumerate(levels_of(s.device))}
     levels, count = list(depths), len(NAMES)
-    stiffness = np.repeat([_STIFFNESS[depths[level]] for level in levels], count)
+    stiffness = np.concatenate([_STIFFNESS[depths[level]] / np.square(LOG_SPREADS) for level in levels])
     tables = Counter(sample.family for sample in samples)
     fits = [_Table(s, len(samples) / len(tables) / tables[s.family], levels) for s in samples]
 

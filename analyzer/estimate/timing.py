@@ -14,6 +14,8 @@ from .constants import Constants, constants_for
 from .registers import register_demand
 from .traffic import Traffic, lost, traffic_of
 
+_ATOMIC_CYCLES = 2
+
 SWITCHES = ("arithmetic", "issue", "local memory", "L1", "L2", "DRAM", "latency", "last wave", "registers")
 """The parts of the model that a study can switch off."""
 
@@ -107,15 +109,15 @@ def estimate(
     in_step = full_waves * wave + (rest > 0) * wave_cycles(np.maximum(rest, 1))
     waves = w.groups / device.compute_units / resident
     out_of_step = waves**2 / (waves**2 + c.lockstep_waves**2)
-    cycles = in_step + out_of_step * ((waves + c.drain_share) * wave - in_step)
+    cycles = in_step + out_of_step * ((waves + c.drain_waves) * wave - in_step)
     if without == "last wave":
         cycles = w.groups / device.compute_units / resident * wave_cycles(resident)
-    cycles = np.maximum(cycles, w.atomic_chain * c.atomic_cycles * device.warp_size / 8)
+    cycles = np.maximum(cycles, w.atomic_chain * _ATOMIC_CYCLES * device.warp_size / 8)
 
-    ms_per_cycle, launch_ms = 1e-3 / device.clock_mhz, 1e-3 * device.launch_us * c.launch_cost
+    ms_per_cycle, launch_ms = 1e-3 / device.clock_mhz, 1e-3 * device.launch_us
     terms = {name: busiest * group_cycles * ms_per_cycle for name, group_cycles in limits.items()}
     terms["atomics"] = np.maximum(
-        terms["atomics"], w.atomic_chain * c.atomic_cycles * device.warp_size / 8 * ms_per_cycle
+        terms["atomics"], w.atomic_chain * _ATOMIC_CYCLES * device.warp_size / 8 * ms_per_cycle
     )
     terms["latency"] = np.ceil(busiest / resident) * (exposed + hidden) * ms_per_cycle
     terms["launch"] = np.full(len(cycles), launch_ms)
@@ -169,11 +171,10 @@ def _throughput_cycles(
     missed = traffic.l2_load_bytes / np.maximum(w.load_sector_bytes, 1)
     l2_lines = w.load_lines * missed + w.global_lines - w.load_lines
     l2_bytes = (
-        traffic.l2_load_bytes
-        + c.store_cost * traffic.l2_store_bytes
+        c.l2_cost * (traffic.l2_load_bytes + traffic.l2_spill_bytes)
+        + c.l2_store_cost * traffic.l2_store_bytes
         + c.l2_line_bytes * l2_lines
         + c.partial_store_cost * np.maximum(w.store_sector_bytes - w.store_bytes, 0)
-        + traffic.l2_spill_bytes
     )
     dram_bytes = traffic.dram_bytes
     runs = w.load_runs * traffic.dram_load_bytes / np.maximum(w.load_group, 1) + w.store_runs
@@ -183,12 +184,12 @@ def _throughput_cycles(
         "arithmetic": c.arithmetic_cost * arithmetic,
         "special functions": c.special_cost * w.special * lanes / device.special_lanes,
         "issue": c.issue_cost * issue,
-        "load/store unit": load_store + c.constant_cycles * w.constant_requests,
+        "load/store unit": load_store + w.constant_requests,
         "local memory": local + l1 * device.local_from_l1 * (w.local_passes > 0),
         "L1": l1 * ((w.local_passes == 0) | (not device.local_from_l1)),
-        "L2": c.l2_cost * l2_bytes / device.l2_bytes_per_cycle,
+        "L2": l2_bytes / device.l2_bytes_per_cycle,
         "DRAM": c.dram_cost * (dram_bytes + c.dram_run_bytes * runs) / dram_bytes_per_cycle,
-        "atomics": c.atomic_cycles * w.atomic_operations,
+        "atomics": _ATOMIC_CYCLES * w.atomic_operations,
         "dispatch": c.dispatch_cycles + c.warp_start_cycles * ceil_div(w.group_size, lanes),
     }
 
@@ -215,12 +216,12 @@ def _latency_cycles(
     warps = ceil_div(w.group_size, device.warp_size)
     waits = c.global_latency * load_cycles * np.maximum(w.path_global_loads / batch, w.path_global_rounds)
     staging = w.path_staging_loads / np.maximum(w.path_global_loads, 1e-9)
-    local_rounds = np.maximum(w.path_local_rounds, w.path_local_loads / c.loads_in_flight)
+    local_rounds = np.maximum(w.path_local_rounds, w.path_local_loads / c.local_loads_in_flight)
     exposed = c.group_cycles + w.barriers * c.barrier_cycles + staging * waits
     hidden = (
         w.path_instructions * instruction_cycles
         + (1 - staging) * waits
-        + c.local_latency * device.local_latency_cycles * local_rounds
+        + device.local_latency_cycles * local_rounds
         + spills / warps / c.loads_in_flight * device.l1_latency_cycles
     )
     return exposed, hidden

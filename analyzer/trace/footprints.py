@@ -12,16 +12,20 @@ from ..hardware.device import Device
 from ..ir.values import Value
 from ..passes.addresses import Term
 from ..passes.domains import Repeat
-from ..passes.uniformity import GLOBAL_IDS, GROUP_COUNTS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES
+from ..passes.uniformity import GLOBAL_IDS, GROUP_COUNTS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, varies_in_launch
 from .lattice import merge
 from .sampling import Sampler, trips_of
 from .scope import Scope
 
+STEP_ITERATIONS = 16
 _PROBES = 12
 
 
 class Footprint(NamedTuple):
-    """In bytes, rounded to sectors. A sweep is one whole run of the longest loop, and a step one iteration."""
+    """In bytes, rounded to sectors.
+
+    A step is STEP_ITERATIONS consecutive executions, and a sweep one whole run of the longest loop.
+    """
 
     step: Array
     sweep: Array
@@ -61,7 +65,9 @@ class FootprintQuery:
         if trips:
             counts = np.stack(list(trips.values()))
             longest, depth = counts.argmax(axis=0), np.arange(len(trips))[:, None]
-            in_step, in_sweep = np.where(depth > longest, counts, 1), np.where(depth >= longest, counts, 1)
+            in_sweep = np.where(depth >= longest, counts, 1)
+            further_in = np.cumprod(counts[::-1], axis=0)[::-1] / counts
+            in_step = np.clip(np.floor(STEP_ITERATIONS / further_in), 1, in_sweep)
             step, runs = self._bytes(scope, lanes | dict(zip(trips, in_step, strict=True)), trips, device)
             runs = runs * (counts / in_step).prod(axis=0)
             if longest.any():
@@ -107,7 +113,7 @@ class FootprintQuery:
 @cache
 def _fractions(seed: int) -> Array:
     """Both ends of a range and evenly spread points between, in an order of their own for each seed."""
-    inner = (np.arange(1, _PROBES - 1) * (1, 3, 7, 9)[seed % 4] + seed) % (_PROBES - 2)
+    inner = np.random.default_rng(seed).permutation(_PROBES - 2)
     return np.concatenate([[0], (inner + 0.5) / (_PROBES - 2), [1 - 1e-9]])
 
 
@@ -123,14 +129,18 @@ def _probe(scope: Scope, extents: Mapping[Value, Array], trips: Mapping[Value, A
 
 def _range_of(index: Value, probes: Scope, extents: Mapping[Value, Array]) -> tuple[Array, Any]:
     """How many values a non-linear index takes, and how far apart they lie."""
-    seen = np.sort(np.broadcast_to(probes(index), (probes.length, _PROBES)).astype(float), axis=1)
-    span = seen[:, -1] - seen[:, 0] + 1
+    span = _span_of(index, probes)
     reads = set(index.reads)
     for d in range(3):
         if GLOBAL_IDS[d] in reads:
             reads |= {LOCAL_IDS[d], GROUP_IDS[d]}
-    if index.op in ("rem", "and") and not reads.isdisjoint(GROUP_IDS):
-        jump = np.diff(seen, axis=1).max(axis=1)
-        span = np.where(2 * jump > span, span - jump + 1, span)  # it wrapped round
     count = np.minimum(span, np.prod([n for variable, n in extents.items() if variable in reads], axis=0))
     return count, span / count
+
+
+def _span_of(index: Value, probes: Scope) -> Array:
+    if index.op in ("rem", "and") and not varies_in_launch(index.args[1]):
+        # Probes would mistake a range that wraps round for a wide one.
+        period = np.abs(probes.column(index.args[1]).astype(float)) + (index.op == "and")
+        return np.asarray(np.clip(period, 1, _span_of(index.args[0], probes)))
+    return np.asarray(np.ptp(np.broadcast_to(probes(index), (probes.length, _PROBES)).astype(float), axis=1) + 1)
