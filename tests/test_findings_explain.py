@@ -81,6 +81,15 @@ def test_the_verdict_names_the_winner_and_the_line(explanation):
     assert "line 5, load src: 4 against 32 sectors a warp" in explanation.verdict
 
 
+def test_a_strided_store_is_found_at_the_narrow_shape_that_hides_it():
+    source = Path(__file__).parents[1] / "docs" / "images" / "scaled_transpose.cl"
+    problem = wgprune.make_problem(source, global_size=(4096, 4096), args={"n": 4096})
+    findings = wgprune.explain(problem, "rtx-3090", at=(8, 32)).findings
+    assert [f.action.split(":")[0] for f in findings if "store of dst" in f.evidence] == [
+        "let neighbours in x use adjacent elements"
+    ]
+
+
 def test_choosing_candidates(problem):
     partly = wgprune.explain("transpose", "rtx-3090", {"local_x": 32, "local_y": 8, "PAD": 0}, (32, 8))
     assert (partly.at.label, partly.at.name) == ("32x8 TILE=32 ROWS=8 PAD=0", "PAD=0")

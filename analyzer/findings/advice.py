@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import ceil_div
+from ..arrays import Array, ceil_div
 from ..errors import Position
 from ..estimate.timing import residency_of
 from ..hardware.occupancy import occupancy
@@ -66,9 +66,10 @@ def _uncoalesced(subject: Subject) -> Iterator[Finding]:
         elif pitch and pitch > worst.access.bytes:
             rows = _rows(subject, buffer, pitch)
             action = TRANSPOSE
-            gain = subject.gain_with({site: transposed(site, pitch, rows) for site in sites})
+            turned = {site: transposed(site, pitch, rows) for site in sites}
+            gain = max(subject.gain_with(turned), subject.gain_among(_wider(subject), turned))
         else:
-            action, gain = "make the work-group wider in x", _gain_if_wider(subject)
+            action, gain = "make the work-group wider in x", subject.gain_among(_wider(subject))
             if gain < _LEAST_GAIN:
                 continue
         sectors, least = sites[worst]
@@ -91,10 +92,11 @@ def _rows(subject: Subject, buffer: Buffer, pitch_bytes: int) -> int:
     return int(subject.space.launches.candidates.global_size[0, 0])
 
 
-def _gain_if_wider(subject: Subject) -> float:
+def _wider(subject: Subject) -> Array:
+    """The shapes of the same size that are wider in x."""
     own, sizes = (space.launches.candidates.local_size for space in (subject.space, subject.shapes))
     wider = (sizes[:, 0] > own[0, 0]) & (sizes.prod(axis=1) == own.prod())
-    return subject.gain_among(wider & subject.launchable)
+    return np.asarray(wider & subject.launchable)
 
 
 def _bank_conflicts(subject: Subject) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from math import prod
 
 import numpy as np
 
@@ -31,6 +32,8 @@ _SIDES = {
     3: _POWERS[:7],
 }
 _SIDES_FROM_SOURCE = {1: 12, 2: 4, 3: 1}
+_SMALL_GROUP = 96
+"""Larger groups are slow to check, so few of their shapes are tried."""
 _REFINEMENTS = 5
 _TELLING_GROUP_SIZE = 16
 _OTHER_LARGE_ARGUMENT, _SMALL_ARGUMENT = 6007, 37
@@ -97,7 +100,7 @@ class _Prober:
         return shapes, failed
 
     def _fits(self, shape: tuple[int, ...]) -> bool:
-        return min(shape) > 0 and shape[0] * shape[1] * shape[2] <= self._reading.device.max_group_size
+        return min(shape) > 0 and prod(shape) <= self._reading.device.max_group_size
 
     def _first_shapes(self) -> Array:
         if required := self._reading.required_size:
@@ -108,10 +111,15 @@ class _Prober:
             for value in walk(value for values in self.values.values() for value in values)
             if value.op in ("const", "param") and value.type.is_integer
         ]
-        own = {n for n in numbers if n and 1 < n <= _POWERS[-1]} - set(_SIDES[dimensions])
-        sides = [*_SIDES[dimensions], *sorted(own)[: _SIDES_FROM_SOURCE[dimensions]]]
+        own = {n for n in numbers if n and 1 < n <= _POWERS[-1]}
+        sides = [
+            *_SIDES[dimensions],
+            *sorted(own - set(_SIDES[dimensions]))[: _SIDES_FROM_SOURCE[dimensions]],
+        ]
         shapes = product(*[sorted(sides)] * dimensions, *[[1]] * (3 - dimensions))
-        return np.array(list(filter(self._fits, shapes)))
+        telling = {*_POWERS, *own}
+        tried = (s for s in shapes if prod(s) <= max(_SMALL_GROUP, *s) or telling >= set(s))
+        return np.array(list(filter(self._fits, tried)))
 
 
 def _near_limits(shapes: Array, failed: Array) -> Iterator[tuple[int, ...]]:

@@ -64,19 +64,21 @@ class Subject:
     def gain(self, workload: Workload, residency: Residency | None = None) -> float:
         return float(self.estimate.time_ms[0] / self.estimate_of(workload, residency).time_ms.min())
 
-    def gain_among(self, mask: Array) -> float:
+    def gain_among(self, mask: Array, sites: Mapping[Site, Site] | None = None) -> float:
         """Of the best of these shapes at which the kernel shares its memory safely; 0 without one."""
         if not mask.any():
             return 0.0
         chosen = self.shapes.take(np.flatnonzero(mask))
-        safe = ~np.any(
-            [np.zeros(len(chosen)), *find_hazards(chosen.batches, chosen.launches, {}).values()], 0
-        )
-        return self.gain(chosen.take(np.flatnonzero(safe)).workload(_POINTS)) if safe.any() else 0.0
+        hazards = find_hazards(chosen.batches, chosen.launches, {})
+        safe = np.flatnonzero(~np.any([np.zeros(len(chosen)), *hazards.values()], axis=0))
+        return self._gain_in(chosen.take(safe), sites or {}) if len(safe) else 0.0
 
     def gain_with(self, sites: Mapping[Site, Site], more_local_bytes: float = 0) -> float:
         """If these accesses went to other addresses."""
+        return self._gain_in(
+            replace(self.space, local_bytes=self.space.local_bytes + more_local_bytes), sites
+        )
+
+    def _gain_in(self, space: Space, sites: Mapping[Site, Site]) -> float:
         facts = replace(self.facts, sites=tuple(sites.get(site, site) for site in self.facts.sites))
-        local_bytes = self.space.local_bytes + more_local_bytes
-        space = replace(self.space, batches=[Batch(facts, np.arange(1))], local_bytes=local_bytes)
-        return self.gain(space.workload(_POINTS))
+        return self.gain(replace(space, batches=[Batch(facts, np.arange(len(space)))]).workload(_POINTS))

@@ -63,7 +63,7 @@ def page(explanation: "Explanation") -> str:
 
 def fragment(explanation: "Explanation") -> str:
     at, accounts, ranking = explanation.at, explanation.accounts, explanation.ranking
-    tally = f"{len(ranking):,} candidates, {int(ranking.kept.sum()):,} survivors."
+    tally = f"{len(ranking):,} candidates: {(~ranking.refused).sum():,} legal, {ranking.kept.sum():,} kept."
     if ranking.candidates.settings or len(ranking.problem.global_size) > 2:
         tally += " A cell shows the best of the candidates that share it."
     below = "A point under the curve: the launch is too small to fill the device." * any(

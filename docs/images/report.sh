@@ -12,6 +12,6 @@ wgprune explain scaled_transpose.cl --global 4096,4096 --arg n=4096 --device rtx
 [ "$(id -u)" -eq 0 ] && set -- --no-sandbox
 chromium "$@" --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
     --disable-component-update --disable-sync --user-data-dir="$scratch/profile" --hide-scrollbars \
-    --window-size=1180,1190 --screenshot="$scratch/page.png" "file://$scratch/report.html" 2> /dev/null
+    --window-size=1180,1184 --screenshot="$scratch/page.png" "file://$scratch/report.html" 2> /dev/null
 python -c 'import sys; from PIL import Image; Image.open(sys.argv[1]).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save("report.png", optimize=True)' \
     "$scratch/page.png"
