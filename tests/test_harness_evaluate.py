@@ -118,7 +118,8 @@ def test_a_left_out_table_meets_nothing_that_was_fitted_on_it(folder, tmp_path, 
     write_times(copy, 2, "rtx-3090", lambda x, y, _: x * y)
     monkeypatch.setitem(fitted(), "factors", {"gpu": dict.fromkeys(NAMES, 3.0)})
     wide = {"checked": 9.0, "unchecked": 9.0}
-    monkeypatch.setitem(fitted(), "log_error", {"relative": wide, "absolute": wide})
+    for kind in ("relative", "absolute"):
+        monkeypatch.setitem(fitted().log_error, kind, wide)
     assert left_out() == before
     write_times(copy, 16, "titan-rtx", lambda *row: 4 * time_of(*row))
     assert left_out().predicted_ms != before.predicted_ms

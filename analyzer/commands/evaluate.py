@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from ..errors import InputError, WgpruneError
-from ..estimate.fitting import Sample
+from ..estimate.constants import Fit
+from ..estimate.fitting import Sample, fit
 from ..estimate.timing import SWITCHES
 from ..harness.datasets import Measured, find_tables
 from ..harness.methods import BASELINES, MODEL, Ranker
-from ..harness.refitting import Fit, refit
 from ..harness.scoring import Evaluation, Plan, score_table
 from ..reports.evaluation import prepare_folder, save_evaluation
 
@@ -120,5 +120,5 @@ def _left_out_fits(
     samples = pool.map("traced", Measured.sample, {table.name: (table,) for table in everything})
     groups = {table.name: group_of(samples[table.name]) for table in tables if table.name in samples}
     folds = {group: ([s for s in samples.values() if group_of(s) != group],) for group in groups.values()}
-    fits = pool.map("refitted without", refit, folds)
+    fits = pool.map("refitted without", fit, folds)
     return {name: fits[group] for name, group in groups.items() if group in fits}

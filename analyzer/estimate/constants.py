@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib.resources import files
 from math import log, prod
-from typing import Any
 
 from ..hardware.device import Device
 
@@ -89,14 +88,25 @@ class Constants:
     """The length of code at which fetching it adds half to the cost of issue."""
 
 
+INTERVAL_DEVIATIONS = 1.645
+"""Intervals are meant to hold 90% of measurements."""
 NAMES = tuple(constant.name for constant in fields(Constants))
 LOG_SPREADS = tuple(log(constant.metadata["within"]) for constant in fields(Constants))
 
 
+@dataclass(frozen=True)
+class Fit:
+    """All that the timing model takes from measurements."""
+
+    factors: Factors
+    log_error: Mapping[str, Mapping[str, float]]
+    """The spread of log(measured / predicted), `relative` within a table and `absolute`, on a `checked`
+    and an `unchecked` architecture."""
+
+
 @cache
-def fitted() -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(files("wgprune.models").joinpath("timing.json").read_text())
-    return stored
+def fitted() -> Fit:
+    return Fit(**json.loads(files("wgprune.models").joinpath("timing.json").read_text()))
 
 
 def levels_of(device: Device) -> tuple[str, ...]:
@@ -105,6 +115,6 @@ def levels_of(device: Device) -> tuple[str, ...]:
 
 
 def constants_for(device: Device, factors: Factors | None = None) -> Constants:
-    factors = fitted()["factors"] if factors is None else factors
+    factors = fitted().factors if factors is None else factors
     levels, guess = [factors.get(level, {}) for level in levels_of(device)], Constants()
     return Constants(**{n: getattr(guess, n) * prod(level.get(n, 1.0) for level in levels) for n in NAMES})

@@ -7,13 +7,25 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array
+from ..errors import InputError
 from ..hardware.device import Device
 from ..trace.workload import Workload
-from .constants import LOG_SPREADS, NAMES, Constants, Factors, constants_for, levels_of
-from .timing import Residency, estimate, residency_of
+from .constants import (
+    INTERVAL_DEVIATIONS,
+    LOG_SPREADS,
+    NAMES,
+    Constants,
+    Factors,
+    Fit,
+    constants_for,
+    levels_of,
+)
+from .residency import residency_of
+from .timing import estimate
 
 _ROWS = 400
 _ROUNDS = 10
+_LEAST_LOG_ERROR = 0.05
 _STEP = 0.02
 _OUTLIER_LOG_ERROR = 0.25
 _ABSOLUTE_WEIGHT = 0.25
@@ -43,6 +55,40 @@ class Sample:
         if len(order) > _ROWS:
             order = order[np.unique((np.linspace(0, 1, _ROWS) ** 1.5 * (len(order) - 1)).astype(int))]
         return Sample(name, family, device, workload.take(order), time_ms[order], absolute)
+
+
+def fit(samples: Sequence[Sample]) -> Fit:
+    """The fit's own errors flatter it, and the first guess's hold for an architecture that was never fitted.
+
+    A new kernel on a fitted architecture is taken to lie between the two.
+    """
+    if not samples:
+        raise InputError("no table remains to fit the model to")
+    factors = fit_factors(samples)
+    log_error = {}
+    for kind in ("relative", "absolute"):
+        seen, unseen = _spread(samples, factors, kind), _spread(samples, {}, kind)
+        log_error[kind] = {
+            "checked": round(((seen**2 + unseen**2) / 2) ** 0.5, 3),
+            "unchecked": round(unseen, 3),
+        }
+    return Fit(factors, log_error)
+
+
+def _spread(samples: Sequence[Sample], factors: Factors, kind: str) -> float:
+    """The deviation of a normal distribution that has the same 90% interval as the errors."""
+    if kind == "absolute":
+        samples = [sample for sample in samples if sample.absolute] or samples
+    tables = Counter(sample.family for sample in samples)
+    errors, weights = [], []
+    for s in samples:
+        error = np.log(
+            s.time_ms / estimate(s.workload, s.device, None, constants_for(s.device, factors)).time_ms
+        )
+        errors.append(np.abs(error - np.median(error) * (kind == "relative")))
+        weights.append(np.full(len(error), 1 / len(error) / tables[s.family]))
+    bound = np.quantile(np.concatenate(errors), 0.9, weights=np.concatenate(weights), method="inverted_cdf")
+    return max(float(bound) / INTERVAL_DEVIATIONS, _LEAST_LOG_ERROR)
 
 
 def fit_factors(samples: Sequence[Sample]) -> Factors:
@@ -79,7 +125,7 @@ def fit_factors(samples: Sequence[Sample]) -> Factors:
 class _Table:
     def __init__(self, sample: Sample, weight: float, levels: list[str]) -> None:
         self._sample, self._weight = sample, weight
-        self._residency: Residency = residency_of(sample.workload, sample.device)
+        self._residency = residency_of(sample.workload, sample.device)
         starts = [levels.index(level) * len(NAMES) for level in levels_of(sample.device)]
         self._columns = np.concatenate([np.arange(len(NAMES)) + start for start in starts])
         self._fast = sample.time_ms.min() / sample.time_ms

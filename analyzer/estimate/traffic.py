@@ -1,5 +1,6 @@
 """The bytes that pass each level of the caches, for an average work-group."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from .constants import Constants
 
 class Traffic(NamedTuple):
     l2_load_bytes: Array
-    l2_store_bytes: Array
     dram_load_bytes: Array
     dram_store_bytes: Array
     l2_spill_bytes: Array
@@ -77,9 +77,7 @@ def traffic_of(
     stack_bytes = 4 * spilled_words * w.group_size
     l2_spills = spills * device.warp_size * 4 * lost(resident * stack_bytes, c.l1_capacity * l1_bytes)
     dram_spills = l2_spills * lost(wave * stack_bytes, l2)
-    return Traffic(
-        l2_loads, w.store_sector_bytes, np.minimum(dram_loads, l2_loads), dram_stores, l2_spills, dram_spills
-    )
+    return Traffic(l2_loads, np.minimum(dram_loads, l2_loads), dram_stores, l2_spills, dram_spills)
 
 
 def _footprint(w: Workload, groups: Array) -> Array:
@@ -91,7 +89,7 @@ def _footprint(w: Workload, groups: Array) -> Array:
         (w.groups, w.load_launch),
     ]
     total = w.load_group
-    for (start, before), (end, after) in zip(knots, knots[1:], strict=False):
+    for (start, before), (end, after) in pairwise(knots):
         total = total + np.maximum(after - before, 0) * np.clip(
             (groups - start) / np.maximum(end - start, 1), 0, 1
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, ceil_div
 from ..errors import Position
-from ..estimate.timing import residency_of
+from ..estimate.residency import residency_of
 from ..hardware.occupancy import occupancy
 from ..ir.kernel import Buffer
 from ..passes.addresses import Term
@@ -126,7 +126,7 @@ def _spills(subject: Subject) -> Iterator[Finding]:
             f"a work-item needs about {residency.registers[0] + subject.spilled_words:.0f} registers "
             f"and gets {residency.registers[0]:.0f}",
             "keep fewer values in each work-item, unroll less, or use a smaller work-group",
-            subject.gain(fitting, replace(residency, spilled=none)),
+            subject.gain(fitting, replace(residency, spilled=none, spare=residency.registers)),
         )
     promoted = subject.trace.unrolling.in_registers()
     sites = [site for site in subject.facts.sites if not promoted.get(site.access.buffer, [True])[0]]

@@ -10,7 +10,7 @@ from ..errors import Position
 from ..frontend.tokens import split_lines
 from ..hardware.device import Device
 from ..trace.sampling import Counts
-from ..trace.tracer import SiteTrace
+from ..trace.batch import SiteTrace
 from .layouts import conflict_ways
 from .subject import Subject
 

@@ -7,13 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from ..arrays import Array
-from ..estimate.timing import Estimate, Residency, estimate, residency_of
+from ..estimate.residency import Residency, residency_of
+from ..estimate.timing import Estimate, estimate
 from ..passes.facts import Facts, Site
 from ..safety.hazards import find_hazards
 from ..search.space import Space
 from ..trace.launches import Batch
 from ..trace.scope import Scope
-from ..trace.tracer import BatchTrace
+from ..trace.batch import BatchTrace
 from ..trace.workload import Workload
 
 _POINTS = 1 << 17
@@ -39,7 +40,7 @@ class Subject:
 
     @cached_property
     def trace(self) -> BatchTrace:
-        return BatchTrace(self.space.trace(_POINTS), self.space.batches[0])
+        return next(self.space.trace(_POINTS))
 
     @cached_property
     def workload(self) -> Workload:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import Array, distinct_rows, split_by
 from ..errors import InputError
+from ..estimate.constants import Fit
 from ..estimate.fitting import Sample
 from ..hardware.catalogue import device_names, load_device
 from ..hardware.device import Device
@@ -40,8 +41,8 @@ class Timings:
     time_ms: Array
     """NaN where the row did not compile."""
 
-    def study(self) -> Study:
-        return Study(self.problem, self.device, self.rows)
+    def study(self, fit: Fit | None = None) -> Study:
+        return Study(self.problem, self.device, self.rows, fit=fit)
 
     def places_of(self, candidates: Candidates) -> Array:
         """Each candidate's row here."""

@@ -8,15 +8,13 @@ import numpy as np
 from ..arrays import Array, distinct_rows
 from ..confirm.replay import replay_table
 from ..errors import InputError
-from ..estimate.constants import constants_for
-from ..estimate.timing import estimate
+from ..estimate.constants import Fit
 from ..problem.model import LOCAL_NAMES
 from ..problem.tables import Table
 from ..search.ranking import Ranking
 from .datasets import Measured, Timings
 from .methods import BASELINES, MODEL, Ranker, of_model, of_ranker
 from .metrics import Prediction, Scores, Truth, combine, score
-from .refitting import Fit, RefittedStudy
 
 _POINTS = 300
 
@@ -72,12 +70,11 @@ def _combined(parts: Sequence[Mapping[str, Scores]]) -> dict[str, Scores]:
 def score_table(table: Measured, plan: Plan, fit: Fit | None) -> TableScores:
     """`fit` replaces the shipped one."""
     timings = table.load()
-    study = timings.study() if fit is None else RefittedStudy(timings, fit)
-    device, sweep = timings.device, _sweeps(timings)
-    constants = constants_for(device, fit.factors if fit else None)
+    study = timings.study(fit)
+    sweep = _sweeps(timings)
 
     def ranked(without: str) -> tuple[Ranking, Truth]:
-        ranking = study.ranking(model=lambda w: estimate(w, device, constants=constants, without=without))
+        ranking = study.ranking(without=without)
         if ranking.failure:
             raise InputError(ranking.failure)
         places = timings.places_of(ranking.candidates)
@@ -94,7 +91,7 @@ def score_table(table: Measured, plan: Plan, fit: Fit | None) -> TableScores:
     scores |= {f"without {term}": searched(*ranked(term)) for term in plan.without}
     rows = int(np.isfinite(truth.time_ms).sum())
     points = _points(truth.time_ms, ranking.predicted_ms)
-    return TableScores(table.name, table.family, device.name, table.absolute, rows, scores, *points)
+    return TableScores(table.name, table.family, timings.device.name, table.absolute, rows, scores, *points)
 
 
 def _sweeps(timings: Timings) -> Array:

@@ -139,6 +139,12 @@ def _effects(
     return sites, syncs
 
 
+def _is_repeated(work: Work) -> bool:
+    return any(
+        loop.counter in work.variation.loops - work.variation.folded for loop in loops_of(work.domain)[-1:]
+    )
+
+
 def _loops(flow: Flow, resolver: Resolver, work: Mapping[Work, float], sites: list[Site]) -> tuple[Loop, ...]:
     instructions: dict[Value, float] = defaultdict(float)
     branching = {
@@ -147,7 +153,8 @@ def _loops(flow: Flow, resolver: Resolver, work: Mapping[Work, float], sites: li
         if any(isinstance(effect, Sync) for effect in block.effects)
         for loop in flow.nest[block]
     }
-    items = [(w.domain, count) for w, count in work.items() if not w.variation.constant]
+    # What is hoisted or folded away does not lengthen an unrolled body.
+    items = [(w.domain, count * _is_repeated(w)) for w, count in work.items() if not w.variation.constant]
     items += [(site.domain, 1.0) for site in sites if site.access.buffer.space != "private"]
     for domain, count in items:
         if nest := loops_of(domain):

@@ -1,6 +1,6 @@
 """From a problem to the candidates that can launch, each with its variant of the kernel."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,9 +16,10 @@ from ..problem.model import Candidates, Problem
 from ..problem.space import count_rows, enumerate_candidates, enumerate_settings, violations
 from ..safety.rules import Refusals, check_limits, check_local_memory, fit_global_size
 from ..trace.arguments import bind, given_bytes, local_bytes
+from ..trace.batch import BatchTrace
 from ..trace.launches import Batch, Launches, take_batches
 from ..trace.scope import Data
-from ..trace.tracer import Trace
+from ..trace.tracer import trace, workload_of
 from ..trace.workload import Workload
 
 Rows = Mapping[str, Array]
@@ -43,11 +44,11 @@ class Space:
         batches = take_batches(self.batches, rows)
         return Space(self.device, batches, self.launches.take(rows), sizes, self.local_bytes[rows])
 
-    def trace(self, points: int) -> Trace:
-        return Trace(self.batches, self.launches, self.device, points)
+    def trace(self, points: int) -> Iterator[BatchTrace]:
+        return trace(self.batches, self.launches, self.device, points)
 
     def workload(self, points: int) -> Workload:
-        return self.trace(points).workload(self.sizes, self.local_bytes)
+        return workload_of(self.trace(points), self.sizes, self.local_bytes)
 
 
 def read_kernel(problem: Problem, device: Device, settings: Rows) -> list[tuple[Facts | InputError, Array]]:

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from ..arrays import Array
-from ..estimate.constants import fitted
-from ..estimate.timing import Estimate, estimate, residency_of
+from ..estimate.constants import INTERVAL_DEVIATIONS, Fit, constants_for, fitted
+from ..estimate.residency import residency_of
+from ..estimate.timing import Estimate, estimate
 from ..hardware.device import Device
 from ..ir.kernel import Assumption
 from ..problem.model import Problem
@@ -28,7 +29,6 @@ FINE_POINTS = 1 << 19
 _REFINED = 96
 """How many of the leaders are traced again, with more samples each."""
 _LOG_ERROR_PER_ASSUMPTION = 0.2
-_INTERVAL_DEVIATIONS = 1.645
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def rank_candidates(
 
 
 class Study:
-    """All of a ranking that does not depend on the timing model's constants."""
+    """A problem's candidates on one device, traced once and then ranked as often as wanted."""
 
     @analysis()
     def __init__(
@@ -58,8 +58,10 @@ class Study:
         device: Device,
         rows: Rows | None = None,
         progress: Callable[[str], None] | None = None,
+        fit: Fit | None = None,
     ) -> None:
-        self.problem, self.device = problem, device
+        """`fit` replaces the shipped constants."""
+        self.problem, self.device, self._fit = problem, device, fit or fitted()
         say = progress or (lambda _: None)
         say("reading the kernel")
         self.everything, self._refusals = open_space(problem, device, rows)
@@ -79,9 +81,13 @@ class Study:
         )
 
     @analysis()
-    def ranking(self, registers: int | None = None, model: Model | None = None) -> Ranking:
-        """`model` replaces the timing model."""
-        model = model or (lambda w: estimate(w, self.device, residency_of(w, self.device, registers)))
+    def ranking(self, registers: int | None = None, without: str = "") -> Ranking:
+        """`registers` replaces the estimated count; `without` switches a part of the model off."""
+        device, constants = self.device, constants_for(self.device, self._fit.factors)
+
+        def model(workload: Workload) -> Estimate:
+            return estimate(workload, device, residency_of(workload, device, registers), constants, without)
+
         found = model(self.workload)
         survivors, reasons = np.zeros(0, int), self._vetting.reasons
         while (legal := self._vetting.reasons == "").any():
@@ -109,7 +115,7 @@ class Study:
         return found
 
     def _log_error(self, kind: str) -> float:
-        measured = fitted()["log_error"][kind]["checked" if self.device.checked else "unchecked"]
+        measured = self._fit.log_error[kind]["checked" if self.device.checked else "unchecked"]
         kinds = len({assumption.id for assumption in self.assumptions})
         return float(np.sqrt(measured**2 + kinds * _LOG_ERROR_PER_ASSUMPTION**2))
 
@@ -133,7 +139,7 @@ class Study:
         safety = np.full(length, "refused", object)
         safety[launchable[legal]] = np.where(proved(self.problem, self.space)[legal], "proved", "unknown")
         predicted = spread(found.time_ms.astype(float))
-        margin = np.exp(_INTERVAL_DEVIATIONS * self._log_error("absolute"))
+        margin = np.exp(INTERVAL_DEVIATIONS * self._log_error("absolute"))
         return Ranking(
             problem=self.problem,
             device=self.device,

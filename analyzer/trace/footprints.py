@@ -1,6 +1,6 @@
 """The distinct bytes that accesses of one pattern touch, from one iteration up to the whole launch."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -11,7 +11,8 @@ from ..arrays import Array
 from ..hardware.device import Device
 from ..ir.values import Value
 from ..passes.addresses import Term
-from ..passes.domains import Repeat
+from ..passes.domains import Repeat, loops_of
+from ..passes.facts import Site
 from ..passes.uniformity import GLOBAL_IDS, GROUP_COUNTS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, varies_in_launch
 from .lattice import merge
 from .sampling import Sampler, trips_of
@@ -47,6 +48,11 @@ class FootprintQuery:
     bases: tuple[Value, ...]
     """One for each access."""
     bytes: int
+
+    @staticmethod
+    def of(sites: Sequence[Site]) -> "FootprintQuery":
+        first, bases = sites[0], tuple(dict.fromkeys(site.address.base for site in sites))
+        return FootprintQuery(tuple(loops_of(first.domain)), first.address.terms, bases, first.access.bytes)
 
     def values(self) -> list[Value]:
         limits = [limit for loop in self.loops for limit in loop.limits]
@@ -143,4 +149,6 @@ def _span_of(index: Value, probes: Scope) -> Array:
         # Probes would mistake a range that wraps round for a wide one.
         period = np.abs(probes.column(index.args[1]).astype(float)) + (index.op == "and")
         return np.asarray(np.clip(period, 1, _span_of(index.args[0], probes)))
-    return np.asarray(np.ptp(np.broadcast_to(probes(index), (probes.length, _PROBES)).astype(float), axis=1) + 1)
+    return np.asarray(
+        np.ptp(np.broadcast_to(probes(index), (probes.length, _PROBES)).astype(float), axis=1) + 1
+    )

@@ -1,11 +1,15 @@
 """What a launch makes a device do."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
+
+Totals = dict[str, Any]
+"""Fields of a Workload, for some of its rows."""
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,12 @@ class Workload:
     # Traffic between warps and the memories.
     local_passes: Array
     """Through the banks: conflicts and atomics repeat them."""
-    local_lane_bytes: Array
-    """Moved to or from all lanes, active or not."""
-    global_lines: Array
     global_passes: Array
     scattered_quads: Array
     global_lane_bytes: Array
+    """Moved to or from all lanes, active or not."""
     load_lines: Array
+    store_lines: Array
     load_sector_bytes: Array
     texture_sector_bytes: Array
     """The part of the loads that goes through the texture cache."""
@@ -62,7 +65,7 @@ class Workload:
     """The part of those sectors that is written."""
     atomic_operations: Array
     atomic_chain: Array
-    """Operations on the most contended address, in the launch."""
+    """Operations on the most contended sector, in the launch."""
 
     # Footprints in bytes: see footprints.py.
     load_step: Array
@@ -107,7 +110,7 @@ class Workload:
 FIELDS = tuple(field.name for field in fields(Workload))
 
 
-def assemble(length: int, parts: Sequence[tuple[Array, Mapping[str, Array]]]) -> Workload:
+def assemble(length: int, parts: Iterable[tuple[Array, Totals]]) -> Workload:
     """From the figures of some rows at a time; a figure that is not given is 0."""
     columns = {name: np.zeros(length, np.float32) for name in FIELDS}
     for rows, figures in parts:

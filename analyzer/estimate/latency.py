@@ -1,0 +1,49 @@
+"""The cycles that a work-group's busiest warp spends waiting."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..arrays import Array, ceil_div
+from ..hardware.device import Device
+from ..trace.workload import Workload
+from .constants import Constants
+from .traffic import Traffic
+
+_MOST_INDEPENDENT_CHAINS = 8
+
+
+class Latency(NamedTuple):
+    exposed: Array
+    """While the whole group stands still, so that only other groups can hide it."""
+    hidden: Array
+    """While the group's other warps can work."""
+
+
+def latency_of(w: Workload, device: Device, c: Constants, traffic: Traffic, spills: Array) -> Latency:
+    # A wait lasts as long as the slowest of its loads.
+    batch = np.clip(w.path_global_loads / np.maximum(w.path_global_rounds, 1e-9), 1, c.loads_in_flight)
+    past_l1, past_l2 = (
+        1 - (1 - np.minimum(passed / np.maximum(w.load_sector_bytes, 1), 1)) ** batch
+        for passed in (traffic.l2_load_bytes, traffic.dram_load_bytes)
+    )
+    load_cycles = (
+        device.l1_latency_cycles
+        + past_l1 * (device.l2_latency_cycles - device.l1_latency_cycles)
+        + past_l2 * (device.dram_latency_cycles - device.l2_latency_cycles)
+    )
+    waits = c.global_latency * load_cycles * np.maximum(w.path_global_loads / batch, w.path_global_rounds)
+    staging = w.path_staging_loads / np.maximum(w.path_global_loads, 1e-9)
+
+    chains = np.clip(w.accumulators + w.array_words, 1, _MOST_INDEPENDENT_CHAINS)
+    issue_cycles = max(device.warp_size * device.schedulers / device.fp32_lanes, 1)
+    instruction_cycles = issue_cycles + c.dependent_share * device.alu_latency_cycles / chains
+    local_rounds = np.maximum(w.path_local_rounds, w.path_local_loads / c.local_loads_in_flight)
+    spill_rounds = spills / ceil_div(w.group_size, device.warp_size) / c.loads_in_flight
+    return Latency(
+        exposed=c.group_cycles + c.barrier_cycles * w.barriers + staging * waits,
+        hidden=w.path_instructions * instruction_cycles
+        + (1 - staging) * waits
+        + local_rounds * device.local_latency_cycles
+        + spill_rounds * device.l1_latency_cycles,
+    )

@@ -1,0 +1,102 @@
+"""One variant's candidates, traced access by access."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..arrays import Array
+from ..hardware.device import Device
+from ..passes.domains import Domain, loops_of
+from ..passes.facts import Facts, Site
+from ..passes.uniformity import GROUP_COUNTS, LOCAL_SIZES, known_to_compiler, varies_by_lane
+from .emission import Emission, emit
+from .footprints import Footprint, FootprintQuery
+from .launches import Batch, Launches
+from .requests import Request, RequestQuery
+from .sampling import Counts
+from .tables import CountQuery, Query, Tables
+from .unrolling import Unrolling
+
+Route = Literal["operand", "scalar", "constant", "local", "global", "image"]
+"""The unit that serves an access; an operand needs no instruction of its own."""
+
+
+class SiteTrace(NamedTuple):
+    site: Site
+    route: Route
+    counts: Counts
+    request: Request
+    emission: Emission
+    requests: Array
+    """Warp instructions in a work-group."""
+    sector_bytes: Array
+
+
+class Questions:
+    """What a variant will ask of the tables."""
+
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        self.requests = {
+            site: RequestQuery.of(site)
+            for site in facts.sites
+            if site.emitted and site.access.buffer.space != "private"
+        }
+        # Accesses to one buffer that differ only in their base have one footprint, their union.
+        families: dict[object, list[Site]] = defaultdict(list)
+        for site in self.requests:
+            if (access := site.access).buffer.space != "local":
+                limits = {loop.counter: loop.limits for loop in loops_of(site.domain)}
+                pattern = frozenset((limits.get(index, index), step) for index, step in site.address.terms)
+                families[access.buffer, access.kind, access.bytes, pattern].append(site)
+        self.families = [(FootprintQuery.of(sites), sites) for sites in families.values()]
+
+    def __iter__(self) -> Iterator[Query[Any]]:
+        facts = self._facts
+        domains = {work.domain for work in facts.work} | {domain for _, domain in facts.syncs}
+        domains |= {site.domain for site in facts.sites}
+        domains |= {loop.domain[:end] for loop in facts.loops for end in (-1, None)}
+        yield from map(CountQuery, domains)
+        yield from self.requests.values()
+        yield from (query for query, _ in self.families)
+
+
+class BatchTrace:
+    def __init__(
+        self, batch: Batch, questions: Questions, tables: Tables, launches: Launches, device: Device
+    ) -> None:
+        (self.facts, self.rows), self.device = batch, device
+        self._questions, self._tables = questions, tables
+        self.scope = launches.scope(batch.rows)
+        self.group_size = np.prod([self.scope.column(size) for size in LOCAL_SIZES], axis=0)
+        counts = [self.scope.column(count).astype(float) for count in GROUP_COUNTS]
+        self.row_groups, self.plane_groups, self.groups = np.cumprod(counts, axis=0)
+        self.counts = cache(self._counts)
+        self.unrolling = Unrolling(self.facts, self.scope, self.counts)
+        self.sites = {site: self._site(site, query) for site, query in questions.requests.items()}
+
+    def footprints(self) -> Iterator[tuple[Footprint, list[SiteTrace]]]:
+        for query, sites in self._questions.families:
+            yield self._tables.ask(query, self.rows), [self.sites[site] for site in sites]
+
+    def _counts(self, domain: Domain) -> Counts:
+        return self._tables.ask(CountQuery(domain), self.rows)
+
+    def _site(self, site: Site, query: RequestQuery) -> SiteTrace:
+        counts, request = self.counts(site.domain), self._tables.ask(query, self.rows)
+        emission = emit(site, self.unrolling, self.scope, self.device)
+        requests = counts.warps * emission.instructions
+        sector_bytes = requests * request.sectors * self.device.sector_bytes
+        return SiteTrace(site, self._route(site), counts, request, emission, requests, sector_bytes)
+
+    def _route(self, site: Site) -> Route:
+        buffer, device = site.access.buffer, self.device
+        if buffer.space == "local" or buffer.space == "image":
+            return buffer.space
+        if buffer.space == "constant" and device.constant_operands:
+            return "operand" if known_to_compiler(site.offset) else "constant"
+        is_uniform = buffer not in self.facts.written and not varies_by_lane(site.offset)
+        return "scalar" if device.scalar_unit and is_uniform else "global"

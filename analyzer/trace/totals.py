@@ -1,0 +1,138 @@
+"""Adds up a variant's instructions, requests and footprints into the fields of a Workload."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, ceil_div
+from ..passes.domains import Domain, loops_of
+from .batch import BatchTrace, SiteTrace
+from .workload import Totals
+
+
+def add_source_counts(batch: BatchTrace, total: Totals) -> None:
+    for site in batch.facts.sites:
+        space, kind = site.access.buffer.space, site.access.kind
+        if space in ("global", "local") and kind != "atomic":
+            total[f"{space}_{kind}s"] += batch.counts(site.domain).items
+    for sync, domain in batch.facts.syncs:
+        counts = batch.counts(domain)
+        if sync.operands:
+            # A collective takes a shuffle and an operation for each halving of the warp.
+            total["int"] += counts.warps * 2 * np.log2(batch.device.warp_size)
+        if sync.scope == "group":
+            total["barriers"] += counts.items / batch.group_size
+            total["branch"] += counts.warps
+
+
+def add_instructions(batch: BatchTrace, total: Totals) -> None:
+    facts, device = batch.facts, batch.device
+    by_domain: dict[Domain, Totals] = defaultdict(lambda: defaultdict(float))
+    for (domain, variation, unit), count in facts.work.items():
+        if unit == "conversion":
+            unit = "special" if device.slow_conversions else "fp32"
+        if device.scalar_unit and not variation.by_lane and unit in ("int", "branch"):
+            unit = "scalar"
+        by_domain[domain][unit] += count * batch.unrolling.share(domain, variation)
+    items, warps = batch.group_size, ceil_div(batch.group_size, device.warp_size)
+    for domain, units in by_domain.items():
+        counts, instructions = batch.counts(domain), sum(units.values())
+        for unit, count in units.items():
+            total[unit] += count * counts.warps
+        total["path_instructions"] += instructions * counts.longest
+        items, warps = items + instructions * counts.items, warps + instructions * counts.warps
+    total["lane_use"] = items / (warps * device.warp_size)
+    total["live_words"], total["accumulators"] = facts.live_words, facts.accumulators
+    outside_loops = sum(count for work, count in facts.work.items() if not loops_of(work.domain))
+    total["code_instructions"] = batch.unrolling.code_instructions + outside_loops
+
+
+def add_private_arrays(batch: BatchTrace, total: Totals) -> None:
+    promoted = batch.unrolling.in_registers()
+    for buffer, in_registers in promoted.items():
+        words = 0 if buffer.bytes is None else batch.scope.column(buffer.bytes) / 4
+        total["array_words"] += words * in_registers
+        total["scratch_words"] += words * ~in_registers
+    in_memory = {buffer: ~in_registers for buffer, in_registers in promoted.items() if not in_registers.all()}
+    for site in batch.facts.sites:
+        if site.access.buffer in in_memory and site.emitted:
+            requests = batch.counts(site.domain).warps * ceil_div(site.access.bytes, 4)
+            total["scratch_requests"] += requests * in_memory[site.access.buffer]
+
+
+def add_requests(batch: BatchTrace, total: Totals) -> None:
+    for traced in batch.sites.values():
+        site, route, counts, request, emission, requests, _ = traced
+        if route != "operand":
+            total["path_instructions"] += counts.longest * emission.instructions
+        if route == "scalar":
+            total["scalar"] += requests
+        elif route == "constant":
+            total["constant_requests"] += requests * request.addresses
+        elif route == "local":
+            passes = requests * request.passes(emission.bytes)
+            if site.access.kind == "atomic":
+                # It reads and writes, once for each lane that has the same address.
+                passes = passes * 2 * np.fmax(counts.items / (counts.warps * request.addresses), 1)
+            total["local_requests"] += requests
+            total["local_passes"] += passes
+        elif route != "operand":
+            _add_global_requests(batch, traced, total)
+
+
+def _add_global_requests(batch: BatchTrace, traced: SiteTrace, total: Totals) -> None:
+    site, route, counts, request, emission, requests, sector_bytes = traced
+    device, access = batch.device, site.access
+    if route == "image":
+        # Textures are tiled, so their sectors share lines in both directions.
+        lines = passes = sector_bytes / device.line_bytes
+    else:
+        lines, passes = requests * request.lines, requests * request.passes(emission.bytes)
+        total["scattered_quads"] += requests * request.scattered_quads
+    total["global_requests"] += requests
+    total["global_passes"] += passes
+    total["global_lane_bytes"] += requests * emission.bytes * device.warp_size
+    kind = "load" if access.kind == "load" else "store"
+    total[f"{kind}_lines"] += lines
+    total[f"{kind}_sector_bytes"] += sector_bytes
+    if access.kind == "store":
+        total["store_bytes"] += requests * request.addresses * emission.bytes
+    elif access.kind == "atomic":
+        total["atomic_operations"] += counts.items
+    elif route == "image" or (device.restrict_uses_texture_cache and _is_restricted(batch, traced)):
+        total["texture_sector_bytes"] += sector_bytes
+
+
+def _is_restricted(batch: BatchTrace, traced: SiteTrace) -> bool:
+    buffer, facts = traced.site.access.buffer, batch.facts
+    return buffer not in facts.written and any(
+        a.restrict and a.buffer is buffer for a in facts.kernel.arguments
+    )
+
+
+def add_footprints(batch: BatchTrace, total: Totals, sizes: Mapping[str, Array]) -> None:
+    launch: dict[tuple[str, str], Any] = defaultdict(float)
+    for footprint, family in batch.footprints():
+        access = family[0].site.access
+        kind = "load" if access.kind == "load" else "store"
+        # The lattice knows nothing of tests; what was requested bounds it.
+        requested = sum(traced.sector_bytes for traced in family)
+        share = np.minimum(requested / footprint.group, 1)
+        whole = np.minimum(footprint.launch, requested * batch.groups)
+        launch[kind, access.buffer.name] += whole
+        total[f"{kind}_runs"] += footprint.runs * share
+        total[f"{kind}_group"] += footprint.group * share
+        if access.kind == "atomic":
+            operations = sum(traced.counts.items for traced in family) * batch.groups
+            sectors = np.maximum(whole / batch.device.sector_bytes, 1)
+            total["atomic_chain"] = np.maximum(total["atomic_chain"], operations / sectors)
+        elif kind == "load":
+            total["load_step"] += footprint.step * share
+            total["load_sweep"] += footprint.sweep * share
+            total["load_sweeps"] += np.minimum(footprint.sweeps, requested)
+            total["load_row"] += np.minimum(footprint.row, requested * batch.row_groups)
+            total["load_plane"] += np.minimum(footprint.plane, requested * batch.plane_groups)
+    for (kind, name), whole in launch.items():
+        total[f"{kind}_launch"] += np.minimum(whole, sizes[name][batch.rows]) if name in sizes else whole
