@@ -23,6 +23,8 @@ from size_trials import allowed_launches
 
 import wgprune
 
+CASES_AT_ONCE = 8
+
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -34,15 +36,16 @@ def main():
     context, device = cl.Context(platform.get_devices()[:1]), wgprune.load_device(options.device)
     cases = [case for name, case in (HAZARDS | CASES).items() if re.search(options.only, name)]
     total = wrong = 0
-    for case in cases:
-        launches = allowed_launches(case, device, options.seeded)
-        for launch, report in zip(launches, simulate((case, each) for each in launches), strict=True):
+    for start in range(0, len(cases), CASES_AT_ONCE):
+        batch = cases[start : start + CASES_AT_ONCE]
+        runs = [(case, launch) for case in batch for launch in allowed_launches(case, device, options.seeded)]
+        for (case, launch), report in zip(runs, simulate(runs), strict=True):
             # An invalid launch could take this process down, so PoCL gets only those that Oclgrind passed.
             if fault := case.wrong_buffers(launch, run(context, case, launch)) if report.right else report:
                 wrong += 1
                 print(f"WRONG {case} {launch}: {fault}")
-        total += len(launches)
-        print(f"{case}: {len(launches)} launches", flush=True)
+        total += len(runs)
+        print(f"{len(runs)} launches: {', '.join(map(str, batch))}", flush=True)
     print(f"{wrong} wrong of {total} launches of {len(cases)} cases")
     return bool(wrong)
 

@@ -99,6 +99,12 @@ def test_a_loop_that_cannot_be_counted_is_a_named_assumption(loop, trips, assump
     assert (stores(found), assumed(found)) == (trips, {assumption})
 
 
+@pytest.mark.parametrize("step", ["++", "*= 2"])
+def test_nested_loops_without_closed_forms_cannot_hang_it(step):
+    loops = "".join(f"for (int j{d} = 0; j{d} < 9 * n; j{d} {step}) {{ a = 3 * a + j{d};" for d in range(4))
+    assert assumed(study(f"uint a = lid; {loops} out[a & 255] += 1; }}}}}}}}")) == {"followed-loop"}
+
+
 def test_a_sparse_product_is_exact_given_its_row_pointers():
     starts = np.cumsum([0, *np.random.default_rng(0).integers(0, 30, 256)], dtype=np.int32)
     found = study("for (int j = data[i]; j < data[i + 1]; j++) out[i] += in[j];", data=starts)

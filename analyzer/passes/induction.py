@@ -53,6 +53,12 @@ def recurrence(phi: Value, system: Mapping[Value, tuple[Value, Value]], counter:
     return node("recur", phi.type, (counter, *inits, *updates), (variables.index(phi), bound))
 
 
+def loop_of(value: Value) -> Value:
+    """The counter of the loop that a `recur` or a `search` follows."""
+    counter: Value = (value.attr[1][0] if value.op == "recur" else value.attr).attr[0]
+    return counter
+
+
 def comparison(test: Value) -> tuple[str, Value, Value] | None:
     """An integer test as `lt`, `le`, `eq` or `ne` of two values, without a negation."""
     negated = test.op == "not"
@@ -78,7 +84,7 @@ def trip_count(test: Value, counter: Value) -> Value:
 def trip_counts(tests: Sequence[Value], counter: Value) -> dict[Value, Value]:
     """Of all tests that can end one loop. No search need go past a closed form."""
     counts = {test: trip_count(test, counter) for test in tests}
-    searches = {n for n in counts.values() if n.op == "search" and n.attr.attr[0] is counter}
+    searches = {n for n in counts.values() if n.op == "search" and loop_of(n) is counter}
     closed = tuple(n for test, n in counts.items() if n not in searches and counter in test.reads)
     return {test: rebuild(n, n.args + closed) if n in searches else n for test, n in counts.items()}
 

@@ -10,6 +10,7 @@ from ..ir.build import const
 from ..ir.types import Scalar
 from ..ir.values import Value
 from ..passes.domains import Domain, Repeat, values_of
+from ..passes.induction import loop_of
 from ..passes.uniformity import GLOBAL_IDS, GLOBAL_SIZES, GROUP_COUNTS, GROUP_IDS, LOCAL_SIZES, reads_group
 from ..trace.sampling import Points, Sampler, strata
 from ..trace.scope import MAX_FOLLOWED_TRIPS, Data, Scope
@@ -47,12 +48,17 @@ class Enumerator(Sampler):
     def executions(self, domain: Domain, value: Value, needs: frozenset[Value] = frozenset()) -> Points:
         """Those at which `value` is known: none lies past the iterations that can be followed."""
         points = self.points(domain, value.reads | needs)
+        data = self.scope.data
         for source in value.reads.union(*(each.reads for each in values_of(domain))):
-            if source.op == "search" and source.attr.attr[0] in self.scope.data.cut_short:
+            if source.op == "search" and loop_of(source) in data.cut_short:
                 self.partial[:] = True
-            elif source.op == "recur" and source.args[0].op == "counter":
-                known = points.scope(source.args[0]) <= MAX_FOLLOWED_TRIPS
-                if not np.all(known):
+            elif source.op == "recur":
+                points.scope(value)
+                rounds = points.scope(source.args[0]) if source.args[0].op == "counter" else 0
+                known = np.logical_and(
+                    rounds <= MAX_FOLLOWED_TRIPS, loop_of(source) not in data.effort.abandoned
+                )
+                if not known.all():
                     self.partial[points.where(~known).launch] = True
                     points = points.where(known)
         return points

@@ -36,6 +36,6 @@ def _about_loop(loop: Repeat, data: Data) -> Iterator[tuple[str, str]]:
         yield "data-dependent-exit", "the loop is taken to run to its bound"
     elif endless or not loop.limits:
         yield "unbounded-loop", f"no bound was found; taken as {ASSUMED_TRIPS} iterations"
-    if loop.counter in data.cut_short:
+    if loop.counter in data.cut_short | data.effort.abandoned:
         text = f"the loop has no closed form, and is followed for at most {MAX_FOLLOWED_TRIPS} iterations"
         yield "followed-loop", text

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 
@@ -15,7 +16,7 @@ from ..ir.kernel import Buffer
 from ..ir.semantics import OPERATIONS, convert
 from ..ir.types import Scalar
 from ..ir.values import Value, walk
-from ..passes.induction import ENDLESS_TRIPS, fails_for_good
+from ..passes.induction import ENDLESS_TRIPS, fails_for_good, loop_of
 from ..passes.uniformity import (
     GLOBAL_IDS,
     GROUP_IDS,
@@ -31,9 +32,38 @@ MAX_FOLLOWED_TRIPS = 128
 """How far a loop variable without a closed form is followed."""
 _GUESSED_ROUNDS = 4
 """A variable that unknown data updates is made up anyway."""
+_MAX_EFFORT = 1 << 23
+_ELEMENTS_PER_ROUND = 1 << 13
+"""As many as take the time that Python spends on a round."""
 _MAX_SEARCH_BITS = 24
 _ASSUMED_INDEX_BITS = 20
 _MIXERS = np.uint32(0x9E3779B1), np.uint32(0x85EBCA6B)
+
+
+class Effort:
+    """Bounds the work on loops inside a loop that is followed, which would otherwise multiply."""
+
+    def __init__(self) -> None:
+        self._depth = self._left = 0
+        self.abandoned: set[Value] = set()
+        """The counters of the loops for which too little was left."""
+
+    @contextmanager
+    def following(self, elements: int) -> Iterator[None]:
+        self._left = self._left if self._depth else elements
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def allows(self, state: Any, counter: Value) -> bool:
+        """Whether the loop may go round once more."""
+        self._left -= max(np.size(state), _ELEMENTS_PER_ROUND)
+        if self._depth > 1 and self._left < 0:
+            self.abandoned.add(counter)
+            return False
+        return True
 
 
 class Data:
@@ -45,6 +75,7 @@ class Data:
         }
         self._guessed: dict[frozenset[Value], bool] = {}
         self._digests: dict[Value, int] = {}
+        self.effort = Effort()
         self.cut_short: set[Value] = set()
         """The counters of the loops that evaluation has had to stop following."""
         self.endless: set[Value] = set()
@@ -160,7 +191,8 @@ class Scope:
             case "recur":
                 return self._recur(value)
             case "search":
-                return self._search(value)
+                with self.data.effort.following(_MAX_EFFORT):
+                    return self._search(value)
             case "local_id" | "group_id" | "counter":
                 return value.type.dtype.type(0)
         return self._stand_in(value)
@@ -207,7 +239,7 @@ class Scope:
         if system not in self._known:
             self._known[system] = [[self(init) for init in inits]]
         history: list[list[Any]] = self._known[system]
-        while len(history) <= rounds:
+        while len(history) <= rounds and self.data.effort.allows(history[-1][0], loop_of(value)):
             state = [*history[-1], np.int64(len(history) - 1)]
             inside = self.child(None, dict(zip(value.attr[1], state, strict=True)))
             history.append([inside(update) for update in updates])
@@ -217,9 +249,11 @@ class Scope:
         is_guess = self.data.is_guess(value)
         rounds = np.clip(self(value.args[0]), 0, _GUESSED_ROUNDS if is_guess else MAX_FOLLOWED_TRIPS)
         if not is_guess and np.any(rounds < self(value.args[0])):
-            self.data.cut_short.add(value.attr[1][0].attr[0])
+            self.data.cut_short.add(loop_of(value))
         first, last = int(rounds.min(initial=MAX_FOLLOWED_TRIPS)), int(rounds.max(initial=0))
-        history = self._history(value, last)
+        with self.data.effort.following(0 if is_guess else _MAX_EFFORT):
+            history = self._history(value, last)
+        last = min(last, len(history) - 1)
         result = history[last][value.attr[0]]
         for k in range(first, last):
             result = np.where(rounds == k, history[k][value.attr[0]], result)
@@ -242,8 +276,10 @@ class Scope:
             if not running.any():
                 return trips
             trips = trips + running
+            if stepwise and not self.data.effort.allows(trips, loop_of(value)):
+                break
         if stepwise:
-            self.data.cut_short.add(value.attr.attr[0])
+            self.data.cut_short.add(loop_of(value))
             return np.where(running, most + 1, trips) if limits else trips
         # Double, then bisect.
         bits = 3
