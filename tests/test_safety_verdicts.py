@@ -126,6 +126,17 @@ def test_wrong_sizes_are_refused_even_if_no_candidate_is_right():
         assert allowed(rank(body, local_size="GROUP", parameters={"GROUP": [48, 96]})) == []
 
 
+def test_a_tile_of_an_odd_shape_is_found_when_no_candidate_has_it():
+    source = """__kernel void k(__global float *x) {
+        __local float t[12][20];
+        t[get_local_id(1)][get_local_id(0)] = x[get_global_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        x[get_global_id(1) * 240 + get_global_id(0)] = t[11][19];
+    }"""
+    problem = wgprune.make_problem(source, global_size=(240, 240), local_size=(16, 8))
+    assert "[unwritten-read]" in wgprune.rank(problem, "rtx-3090").failure
+
+
 def test_a_small_tile_is_not_excused():
     assert allowed(rank(f"t[lid] = in[i]; {SYNC} out[i] = t[(lid + 1) % 4] + t[lid / 4 * 2000];")) == [4]
 

@@ -24,6 +24,7 @@ _FEW_WORK_ITEMS = 1 << 16
 """If the groups of all candidates have no more than this together, all are probes."""
 _TELLING_GROUP_SIZE = 4
 """Smaller groups are too degenerate to show what a kernel does at every size."""
+_SMALL_SIDES = {1: 512, 2: 32, 3: 8}
 _POWERS_OF_TWO = 1 << np.arange(11)
 
 
@@ -108,11 +109,13 @@ def _fewest(space: Space, found: Found) -> list[Hazard] | None:
 
 
 def _usual_shapes(problem: Problem, space: Space) -> Space | None:
-    """Square and power-of-two groups, by way of the parameters where those are the group's size."""
+    """Small and power-of-two groups, by way of the parameters where those are the group's size."""
     dimensions, settings = len(problem.global_size), space.launches.candidates.settings
-    grid = np.reshape(np.meshgrid(*[_POWERS_OF_TWO] * dimensions), (dimensions, -1)).T
-    squares = np.arange(2, 257 if dimensions == 1 else 33)[:, None].repeat(dimensions, axis=1)
-    shapes = np.unique(np.concatenate([grid, squares]), axis=0)
+    small = np.arange(1, _SMALL_SIDES[dimensions] + 1)
+    grids = [
+        np.reshape(np.meshgrid(*[sides] * dimensions), (dimensions, -1)) for sides in (_POWERS_OF_TWO, small)
+    ]
+    shapes = np.unique(np.concatenate(grids, axis=1).T, axis=0)
     shapes = shapes[shapes.prod(axis=1) <= space.device.max_group_size]
     rows = {name: column[:1].repeat(len(shapes)) for name, column in settings.items()}
     if not any(isinstance(size, str) for size in problem.local_size or ()):
