@@ -119,6 +119,26 @@ def test_trees_that_halve_need_powers_of_two(name):
     assert allowed(rank(TREES[name], [64, 96, 128, 192, 256, 384])) == [64, 128, 256]
 
 
+def test_a_serial_sum_of_a_fixed_length_needs_that_size():
+    gather = "float sum = 0; for (int j = 0; j < {}; j++) sum += t[j]; out[get_group_id(0)] = sum;"
+    body = f"t[lid] = in[i]; {SYNC} if (lid == 0) {{{{ {gather} }}}}"
+    assert allowed(rank(body.format(64), [32, 64, 96, 128])) == [64]
+    assert allowed(rank(body.format("size"), [32, 64, 96, 128])) == [32, 64, 96, 128]
+
+
+def test_a_work_efficient_scan_needs_a_power_of_two():
+    pair = "const int a = step * (2 * lid + 1) - 1, b = a + step;"
+    body = f"""t[2 * lid] = in[2 * i]; t[2 * lid + 1] = in[2 * i + 1]; int step = 1;
+        for (int d = size; d > 0; d /= 2, step *= 2) {{ {SYNC} if (lid < d) {{ {pair} t[b] += t[a]; }} }}
+        if (lid == 0) t[2 * size - 1] = 0;
+        for (int d = 1; d < 2 * size; d *= 2) {{
+            step /= 2; {SYNC}
+            if (lid < d) {{ {pair} const float left = t[a]; t[a] = t[b]; t[b] += left; }}
+        }}
+        {SYNC} out[2 * i] = t[2 * lid]; out[2 * i + 1] = t[2 * lid + 1];"""
+    assert allowed(rank(body, [32, 48, 64, 96])) == [32, 64]
+
+
 def test_wrong_sizes_are_refused_even_if_no_candidate_is_right():
     tree = f"t[lid] = in[i]; {SUM} {RESULT}"
     assert allowed(rank(tree, [48, 96])) == []

@@ -10,9 +10,10 @@ from ..arrays import Array, split_by
 from ..ir.build import const
 from ..ir.kernel import Buffer
 from ..ir.values import Value
-from ..passes.domains import Domain, Repeat, loops_of, values_of
+from ..passes.domains import Domain, Repeat, loops_of, tests_of, values_of
 from ..passes.facts import Facts, Site
-from ..passes.uniformity import LOCAL_IDS, LOCAL_SIZES
+from ..passes.induction import comparison
+from ..passes.uniformity import LOCAL_IDS, LOCAL_SIZES, counters_in, varies_by_lane
 from ..trace.sampling import Points
 from ..trace.scope import Scope
 from .enumeration import ONCE, Enumerator, active_lanes, is_exact, possible
@@ -27,6 +28,13 @@ def combines(site: Site) -> bool:
     if site.access.kind != "store" or buffer.space != "local":
         return False
     return any(s.op == "load" and s.attr[0] is buffer for value in site.values() for s in value.reads)
+
+
+def _gathers(site: Site) -> bool:
+    """Whether one work-item is picked to run through a local array."""
+    compared = (comparison(test) for test in tests_of(site.domain) if varies_by_lane(test))
+    is_local_load = site.emitted and site.access.kind == "load" and site.access.buffer.space == "local"
+    return is_local_load and bool(counters_in(site.offset)) and any(c and c[0] == "eq" for c in compared)
 
 
 class Step(NamedTuple):
@@ -61,7 +69,7 @@ class LostValue:
 
     @staticmethod
     def of(facts: Facts) -> "tuple[Site, LostValue] | None":
-        combining = list(filter(combines, facts.sites))
+        combining = [site for site in facts.sites if combines(site) or _gathers(site)]
         arrays: list[Buffer] = list(dict.fromkeys(site.access.buffer for site in combining))
         sites = [site for site in facts.sites if site.emitted and site.access.buffer in arrays]
         if not sites or any(site.access.aliases or site.access.kind == "atomic" for site in sites):
