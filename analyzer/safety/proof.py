@@ -36,7 +36,7 @@ def free_of_races(facts: Facts, scope: Scope) -> Array:
 def _sets_a_flag(sites: Sequence[Site]) -> bool:
     if any(site.access.kind != "store" for site in sites):
         return False
-    values = {value for site in sites for value in site.values()}
+    values = {value for site in sites for value in site.access.values}
     return len(values) == 1 and not varies_in_launch(values.pop())
 
 
