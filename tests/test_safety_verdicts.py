@@ -172,6 +172,14 @@ def test_a_baseline_vouches_only_for_the_lines_that_it_shows():
     assert allowed(rank(body, [16, 32, 64], baseline={"local_x": 64})) == [32, 64]
 
 
+def test_a_local_argument_that_data_bounds_needs_a_size():
+    source = """__kernel void k(__global int *x, __local int *t) {
+        for (int j = 0; j < x[0] && get_local_id(0); j++) x[j + 1] = t[j];
+    }"""
+    with pytest.raises(wgprune.InputError, match="no bound for the __local argument t"):
+        wgprune.rank(wgprune.make_problem(source, global_size=64), "rtx-3090")
+
+
 def test_an_overrun_that_only_some_data_lead_to_is_refused():
     assert allowed(rank(f"if (in[i] > 0) t[4 * lid] = 1; {SYNC} out[i] = t[0];", [256, 384])) == [256]
 
@@ -207,6 +215,14 @@ def test_padding_on_the_users_word_is_not_proved():
 def test_a_size_that_reaches_the_kernel_as_a_macro_is_not_proved():
     for body in ("out[i] = G;", "#if G > 32\nout[i] = 1;\n#else\nout[i] = 2;\n#endif"):
         assert set(rank(body, local_size="G", parameters={"G": [32, 64]}).safety) == {"unknown"}
+
+
+@pytest.mark.parametrize(
+    ("test", "steering"),
+    [("j < count[i] && lid > 0", {"count"}), ("j < 8 && count[j]", set()), ("j < n", set())],
+)
+def test_buffers_that_bound_a_loop_cannot_be_random(test, steering):
+    assert rank(f"for (int j = 0; {test}; j++) out[i] += 1;", [64]).use(0).steering == steering
 
 
 STRIDE = "float sum = 0; for (int j = i; j < n; j += get_global_size(0)) sum += in[j];"

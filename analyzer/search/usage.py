@@ -40,7 +40,11 @@ def kernel_use(space: Space, row: int, legal: Space) -> KernelUse:
 def _steering(facts: Facts) -> frozenset[str]:
     """Narrow integers are left out where they only index: any value of theirs is bounded."""
     values = [site.offset for site in facts.sites]
-    values += [limit for loop in facts.loops for limit in loop.repeat.limits if len(loop.repeat.limits) == 1]
+    for loop in facts.loops:
+        # A selection may be endless, so it is no bound that makes random data harmless.
+        bounds = [limit for limit in loop.repeat.limits if limit.op != "select"]
+        if all(any(source.op == "load" for source in limit.reads) for limit in bounds):
+            values += loop.repeat.limits
     loads = {source for value in values for source in value.reads if source.op == "load"}
     arguments = {argument.buffer for argument in facts.kernel.arguments}
     return frozenset(

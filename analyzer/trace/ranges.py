@@ -9,7 +9,7 @@ import numpy as np
 from ..ir.types import Scalar
 from ..ir.values import Value
 from ..passes.domains import Domain, Repeat
-from ..passes.induction import comparison
+from ..passes.induction import ENDLESS_TRIPS, comparison
 from ..passes.polynomial import add, collect, is_affine, polynomial, value_of
 from ..passes.uniformity import GROUP_COUNTS, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES, varies_in_launch
 from .scope import Scope
@@ -36,6 +36,7 @@ class Ranges:
         for step in domain:
             if isinstance(step, Repeat):
                 trips = reduce(np.minimum, (self(limit).high for limit in step.limits), np.inf)
+                trips = np.where(trips >= ENDLESS_TRIPS, np.inf, trips)
                 self._limits[step.counter] = Range(0.0, np.maximum(trips - 1, 0))
                 self.reached = self.reached & (trips > 0)
             else:
