@@ -34,15 +34,16 @@ class Labels(NamedTuple):
     kernels: Array
     registers: Array
     workload: Workload
+    vendor: str
 
     @staticmethod
-    def of(samples: Sequence[Sample]) -> "Labels":
+    def of(samples: Sequence[Sample], vendor: str) -> "Labels":
         kernels, registers, rows = zip(*samples, strict=True)
         workload = Workload(**{name: np.array([row[name] for row in rows]) for name in FIELDS})
-        return Labels(np.array(kernels), np.array(registers, float), workload)
+        return Labels(np.array(kernels), np.array(registers, float), workload, vendor)
 
     def take(self, rows: Array) -> "Labels":
-        return Labels(self.kernels[rows], self.registers[rows], self.workload.take(rows))
+        return Labels(self.kernels[rows], self.registers[rows], self.workload.take(rows), self.vendor)
 
     def shares(self) -> Array:
         rows = Counter(self.kernels)
@@ -52,6 +53,7 @@ class Labels(NamedTuple):
 def fit(labels: Labels) -> Weights:
     """Non-negative weights with the least Huber loss on log(estimate / count), by Gauss-Newton steps."""
     features = np.transpose([feature(labels.workload) for feature in FEATURES.values()])
+    features[:, list(FEATURES).index("reused_words")] *= labels.vendor == "amd"  # the others reorder the uses
     least = np.array([_LEAST_WEIGHTS.get(name, 0) for name in FEATURES])
     floor = features @ least
     model, shares = LinearRegression(fit_intercept=False, positive=True), labels.shares()
@@ -125,7 +127,7 @@ def main() -> None:
         if options.kit and vendor == "nvidia":
             for table in sorted(options.kit.glob("measured/*/*.registers.csv.gz")):
                 samples += recorded(table)
-        labels = Labels.of(samples)
+        labels = Labels.of(samples, vendor)
         weights[vendor] = fit(labels)
         report(vendor, labels, compiled, weights[vendor])
     text = json.dumps(weights, indent=2)

@@ -127,7 +127,7 @@ def test_the_fit_finds_planted_weights_among_outliers(benchmark_module):
     truth = weighted_sum(
         rows, {"base": 10, "first_array_words": 1, "more_array_words": 1.1, "first_local_words": 2}
     )
-    labels = fitting.Labels(np.arange(600) % 100, truth * np.where(np.arange(600) % 40, 1, 5), rows)
+    labels = fitting.Labels(np.arange(600) % 100, truth * np.where(np.arange(600) % 40, 1, 5), rows, "amd")
     weights = fitting.fit(labels)
     assert weights["more_array_words"] == pytest.approx(1.1, rel=0.03)
     assert weighted_sum(rows, weights) == pytest.approx(truth, rel=0.08)
@@ -137,7 +137,7 @@ def test_a_kernel_with_many_rows_does_not_dominate_the_fit(benchmark_module):
     fitting = benchmark_module("fit_registers")
     kernels = np.array([0] * 1000 + [1, 2, 3, 4] * 8)
     rows = workload(groups=np.ones(len(kernels)))
-    weights = fitting.fit(fitting.Labels(kernels, np.where(kernels, 20.0, 100.0), rows))
+    weights = fitting.fit(fitting.Labels(kernels, np.where(kernels, 20.0, 100.0), rows, "amd"))
     assert weighted_sum(rows, weights)[0] == pytest.approx(20, rel=0.1)
 
 
@@ -150,7 +150,9 @@ def test_estimates_are_near_the_compilers_counts(benchmark_module, vendor, tmp_p
     labelling = benchmark_module("register_labels")
     problem = make_problem(OUTER_PRODUCTS, global_size=1024, local_size=64, args={"n": 100})
     problem = replace(problem, parameters={"T": [4, 8, 12]})
-    labels = benchmark_module("fit_registers").Labels.of(list(labelling.samples(problem, vendor, tmp_path)))
+    labels = benchmark_module("fit_registers").Labels.of(
+        list(labelling.samples(problem, vendor, tmp_path)), vendor
+    )
     assert (labels.registers > np.array([4, 8, 12]) ** 2).all()
     demand = register_demand(labels.workload, load_device(labelling.DEVICES[vendor]))
     # Twice the typical error in docs/registers.md.

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cache
 from importlib.resources import files
-from math import log, prod
+from math import exp, log, tanh
 
 from ..hardware.device import Device
 
@@ -14,7 +14,7 @@ Factors = Mapping[str, Mapping[str, float]]
 
 
 def _guess(value: float, within: float) -> float:
-    """A first guess, and the factor by which it may well be off; the fit is held to it accordingly."""
+    """A first guess, and the factor by which it may well be off; no fit takes it past that factor squared."""
     return field(default=value, metadata={"within": within})
 
 
@@ -36,15 +36,17 @@ class Constants:
     l2_cost: float = _guess(1.0, 2)
     l2_line_bytes: float = _guess(16, 3)
     """What each request for a line costs the L2 beside its sectors."""
+    aliased_line_bytes: float = _guess(32, 5)
+    """And what it adds if the line falls on the same channel as its neighbour."""
     l2_store_cost: float = _guess(1.0, 2)
     partial_store_cost: float = _guess(1.0, 3)
     """For each byte of a stored sector that is not written."""
-    dram_cost: float = _guess(1.2, 1.2)
+    dram_overhead: float = _guess(0.2, 1.8)
+    """What a stream takes beyond its time at the data sheet's bandwidth."""
+    l3_cost: float = _guess(0.4, 1.7)
+    """Of a byte from the cache in front of DRAM, against one from DRAM."""
     dram_run_bytes: float = _guess(16, 3)
     """What each separate run of addresses costs DRAM beside its bytes."""
-    dispatch_cycles: float = _guess(40, 3)
-    """Between two groups starting on one compute unit."""
-    warp_start_cycles: float = _guess(4, 3)
 
     l1_capacity: float = _guess(0.7, 1.7)
     """The working set, over the cache's size, at which half of the reuse is lost."""
@@ -71,12 +73,12 @@ class Constants:
     loads_in_flight: float = _guess(8, 2)
     """For one warp."""
     barrier_cycles: float = _guess(40, 3)
-    group_cycles: float = _guess(400, 3)
+    barrier_skew: float = _guess(0.2, 2.2)
+    """The share of one warp's time for which the others wait for it at barriers."""
+    group_cycles: float = _guess(400, 1.7)
     """From a slot falling free to the next group running in it."""
     lockstep_waves: float = _guess(8, 2)
     """After so many waves, groups no longer start and end together."""
-    drain_waves: float = _guess(0.3, 2)
-    """What the device then loses as it empties."""
 
     register_slack: float = _guess(12, 2)
     """The registers that a compiler gives up, by loading later, before it spills."""
@@ -84,6 +86,8 @@ class Constants:
     """That a work-item needs beside its arrays."""
     spill_requests: float = _guess(0.5, 3)
     """For each instruction, times the share of the registers that is spilled."""
+    array_spill_requests: float = _guess(2, 2)
+    """Likewise, times the share of the private arrays."""
     code_instructions: float = _guess(8000, 1.4)
     """The length of code at which fetching it adds half to the cost of issue."""
 
@@ -117,4 +121,9 @@ def levels_of(device: Device) -> tuple[str, ...]:
 def constants_for(device: Device, factors: Factors | None = None) -> Constants:
     factors = fitted().factors if factors is None else factors
     levels, guess = [factors.get(level, {}) for level in levels_of(device)], Constants()
-    return Constants(**{n: getattr(guess, n) * prod(level.get(n, 1.0) for level in levels) for n in NAMES})
+    values = {}
+    for name, spread in zip(NAMES, LOG_SPREADS, strict=True):
+        shift = sum(log(level.get(name, 1.0)) for level in levels)
+        # The bound keeps a constant from standing in for some other, missing effect.
+        values[name] = getattr(guess, name) * exp(2 * spread * tanh(shift / (2 * spread)))
+    return Constants(**values)

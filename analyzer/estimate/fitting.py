@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -24,13 +24,14 @@ from .residency import residency_of
 from .timing import estimate
 
 _ROWS = 400
-_ROUNDS = 10
+_ROUNDS = 14
 _LEAST_LOG_ERROR = 0.05
 _STEP = 0.02
-_OUTLIER_LOG_ERROR = 0.25
-_ABSOLUTE_WEIGHT = 0.25
+_OUTLIER_LOG_ERROR = 0.15
+_NOISE = 0.2
+_ABSOLUTE_WEIGHT = 0.5
 """Of a table's mean error, against the errors within it."""
-_STIFFNESS = (0.001, 0.002, 0.002)
+_STIFFNESS = (0.0005, 0.001, 0.001)
 """What it costs to move a constant by a factor of e: for all GPUs, a vendor, an architecture."""
 
 
@@ -107,7 +108,7 @@ def fit_factors(samples: Sequence[Sample]) -> Factors:
         factors = factors_at(logs)
         return sum(table.loss(factors) for table in fits) + float(stiffness @ logs**2)
 
-    logs, damping = np.zeros(len(levels) * count), 0.02
+    logs, damping = np.zeros(len(levels) * count), 0.1
     current = loss(logs)
     for _ in range(_ROUNDS):
         curvature, slope, factors = np.diag(stiffness), stiffness * logs, factors_at(logs)
@@ -142,19 +143,29 @@ class _Table:
         return np.append(errors - mean, mean)
 
     def _weights(self) -> Array:
-        return np.append(self._fast, _ABSOLUTE_WEIGHT * self._sample.absolute) * self._weight
+        return np.append(self._fast, _ABSOLUTE_WEIGHT * self._sample.absolute)
+
+    def _misfit(self, residuals: Array) -> float:
+        """The mean squared error, which grows only linearly with an outlier."""
+        softened = 2 * np.sqrt(1 + (residuals / _OUTLIER_LOG_ERROR) ** 2) - 2
+        return float(self._weights() @ softened) * _OUTLIER_LOG_ERROR**2
 
     def loss(self, factors: Factors) -> float:
-        scaled = self._residuals(constants_for(self._sample.device, factors)) / _OUTLIER_LOG_ERROR
-        return float(self._weights() @ np.log1p(scaled**2)) * _OUTLIER_LOG_ERROR**2
+        """Logarithmic, so that a table that no constants explain cannot spoil the fit to the others."""
+        misfit = self._misfit(self._residuals(constants_for(self._sample.device, factors)))
+        return self._weight * _NOISE**2 * float(np.log1p(misfit / _NOISE**2))
 
     def add_normal_equations(self, factors: Factors, curvature: Array, slope: Array) -> None:
-        constants = constants_for(self._sample.device, factors)
-        residuals = self._residuals(constants)
-        nudged = (replace(constants, **{name: getattr(constants, name) * np.exp(_STEP)}) for name in NAMES)
+        device = self._sample.device
+        residuals, own = self._residuals(constants_for(device, factors)), levels_of(device)[-1]
+        nudged = (
+            constants_for(device, {**factors, own: {**factors[own], name: factor * np.exp(_STEP)}})
+            for name, factor in factors[own].items()
+        )
         jacobian = np.transpose([(self._residuals(other) - residuals) / _STEP for other in nudged])
         # A constant's factors at all of the device's levels have the same effect.
         jacobian = np.tile(jacobian, len(self._columns) // len(NAMES))
-        weighted = jacobian.T * self._weights() / (1 + (residuals / _OUTLIER_LOG_ERROR) ** 2)
+        weight = self._weight / (1 + self._misfit(residuals) / _NOISE**2)
+        weighted = jacobian.T * weight * self._weights() / np.sqrt(1 + (residuals / _OUTLIER_LOG_ERROR) ** 2)
         curvature[np.ix_(self._columns, self._columns)] += weighted @ jacobian
         slope[self._columns] += weighted @ residuals

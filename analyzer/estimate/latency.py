@@ -40,10 +40,13 @@ def latency_of(w: Workload, device: Device, c: Constants, traffic: Traffic, spil
     instruction_cycles = issue_cycles + c.dependent_share * device.alu_latency_cycles / chains
     local_rounds = np.maximum(w.path_local_rounds, w.path_local_loads / c.local_loads_in_flight)
     spill_rounds = spills / ceil_div(w.group_size, device.warp_size) / c.loads_in_flight
-    return Latency(
-        exposed=c.group_cycles + c.barrier_cycles * w.barriers + staging * waits,
-        hidden=w.path_instructions * instruction_cycles
+    own = (
+        w.path_instructions * instruction_cycles
         + (1 - staging) * waits
         + local_rounds * device.local_latency_cycles
-        + spill_rounds * device.l1_latency_cycles,
+        + spill_rounds * device.l1_latency_cycles
+    )
+    skew = c.barrier_skew * (w.barriers > 0) * (w.group_size > device.warp_size)
+    return Latency(
+        c.group_cycles + c.barrier_cycles * w.barriers + staging * waits + skew * own, (1 - skew) * own
     )

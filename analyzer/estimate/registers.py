@@ -22,7 +22,7 @@ def _saturated(count: Array, most: float) -> Array:
 
 def _held_words(w: Workload) -> Array:
     """The uses of a reused value are moved together in a small tile; in a large one it waits for them."""
-    return np.asarray(_saturated(w.reused_words, 2048) * np.clip((w.array_words - 12) / 3, 0, 1))
+    return np.asarray(_saturated(w.reused_words, 512) * np.clip((w.array_words - 12) / 3, 0, 1))
 
 
 def _spare_words(w: Workload) -> Array:

@@ -8,6 +8,9 @@ from ..trace.workload import Workload
 from .constants import Constants
 from .traffic import Traffic, lost
 
+_DISPATCH_CYCLES = 1
+"""Between two groups starting anywhere on the device."""
+_WARP_START_CYCLES = 4
 ATOMIC_CYCLES = 1.0
 """For one global atomic. No table that the model was fitted to has any."""
 
@@ -49,19 +52,23 @@ def outer_cycles(
 ) -> dict[str, Array]:
     """Of what compute units share. The busiest of them runs `busiest` groups."""
     missed = traffic.l2_load_bytes / np.maximum(w.load_sector_bytes, 1)
+    lines = w.load_lines * missed + w.store_lines
+    aliased = w.aliased_lines / np.maximum(w.load_lines + w.store_lines, 1)
     l2_bytes = (
         c.l2_cost * (traffic.l2_load_bytes + traffic.l2_spill_bytes)
         + c.l2_store_cost * w.store_sector_bytes
         + c.partial_store_cost * np.maximum(w.store_sector_bytes - w.store_bytes, 0)
-        + c.l2_line_bytes * (w.load_lines * missed + w.store_lines)
+        + lines * (c.l2_line_bytes + c.aliased_line_bytes * aliased)
     )
     runs = w.load_runs * traffic.dram_load_bytes / np.maximum(w.load_group, 1) + w.store_runs
+    warps = ceil_div(w.group_size, device.warp_size)
+    dram_bytes = traffic.dram_bytes + c.dram_run_bytes * runs + c.l3_cost * traffic.l3_bytes
     # A compute unit with more than its share of the groups gets more of the bandwidth.
     share = busiest / w.groups
     dram_bytes_per_cycle = share * 1e3 * device.dram_gb_per_s / device.clock_mhz
     return {
         "L2": l2_bytes / device.l2_bytes_per_cycle,
-        "DRAM": c.dram_cost * (traffic.dram_bytes + c.dram_run_bytes * runs) / dram_bytes_per_cycle,
+        "DRAM": (1 + c.dram_overhead) * dram_bytes / dram_bytes_per_cycle,
         "atomics": ATOMIC_CYCLES * np.maximum(w.atomic_operations, w.atomic_chain / busiest),
-        "dispatch": c.dispatch_cycles + c.warp_start_cycles * ceil_div(w.group_size, device.warp_size),
+        "dispatch": _DISPATCH_CYCLES * device.compute_units + _WARP_START_CYCLES * warps,
     }

@@ -13,7 +13,10 @@ from .constants import Constants, constants_for
 from .latency import latency_of
 from .residency import Residency, residency_of
 from .throughput import core_cycles, instructions_of, outer_cycles
-from .traffic import traffic_of
+from .traffic import Spills, traffic_of
+
+_DRAIN_WAVES = 0.5
+"""Groups that are out of step end, on average, half a wave before the last one."""
 
 SWITCHES = ("arithmetic", "issue", "local memory", "L1", "L2", "DRAM", "latency", "last wave", "registers")
 """The parts of the model that a study can switch off."""
@@ -56,15 +59,12 @@ def estimate(
         residency = residency_of(w, device, 1 if without == "registers" else None)
     busiest = np.ceil(w.groups / device.compute_units)
     resident = np.clip(residency.occupancy.groups, 1, busiest)
-    spilled = np.maximum(residency.spilled - c.register_slack, c.least_registers - residency.spare).clip(0)
-    spilled_share = spilled / (residency.registers + spilled)
-    spills = w.scratch_requests + c.spill_requests * spilled_share * instructions_of(w, c)
-    traffic = traffic_of(
-        w, device, c, resident, residency.occupancy.l1_bytes, spills, spilled + w.scratch_words
-    )
+    spilled, requests = _spilled(w, c, residency)
+    spills = Spills(spilled + w.scratch_words, requests + w.scratch_requests)
+    traffic = traffic_of(w, device, c, resident, residency.occupancy.l1_bytes, spills)
 
-    core, outer = core_cycles(w, device, c, spills), outer_cycles(w, device, c, traffic, busiest)
-    exposed, hidden = latency_of(w, device, c, traffic, spills)
+    core, outer = core_cycles(w, device, c, spills.requests), outer_cycles(w, device, c, traffic, busiest)
+    exposed, hidden = latency_of(w, device, c, traffic, spills.requests)
     if without == "latency":
         exposed = hidden = np.zeros_like(busiest)
     for limits in (core, outer):
@@ -82,7 +82,7 @@ def estimate(
     full_waves, rest = np.divmod(busiest, resident)
     in_step = full_waves * wave + (rest > 0) * wave_cycles(np.maximum(rest, 1))
     drifted = waves**2 / (waves**2 + c.lockstep_waves**2)
-    cycles = (1 - drifted) * in_step + drifted * (waves + c.drain_waves) * wave
+    cycles = (1 - drifted) * in_step + drifted * (waves + _DRAIN_WAVES) * wave
     if without == "last wave":
         cycles = waves * wave
 
@@ -104,6 +104,15 @@ def estimate(
         "dram_bytes": w.groups * traffic.dram_bytes,
     }
     return Estimate(launch_ms + cycles * ms_per_cycle, terms, figures)
+
+
+def _spilled(w: Workload, c: Constants, residency: Residency) -> tuple[Array, Array]:
+    """The words, and the requests for them. A word of an array is used far more often than a temporary."""
+    of_arrays = np.clip(c.least_registers - residency.spare, 0, w.array_words)
+    words = np.maximum(residency.spilled - c.register_slack, of_arrays)
+    rate = c.array_spill_requests * of_arrays / np.maximum(w.array_words, 1)
+    rate = rate + c.spill_requests * (words - of_arrays) / (residency.registers + words)
+    return words, rate * instructions_of(w, c)
 
 
 def smooth_max(values: Collection[Array], sharpness: float) -> Array:

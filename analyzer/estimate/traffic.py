@@ -13,14 +13,17 @@ from .constants import Constants
 
 class Traffic(NamedTuple):
     l2_load_bytes: Array
-    dram_load_bytes: Array
-    dram_store_bytes: Array
     l2_spill_bytes: Array
-    dram_spill_bytes: Array
+    l3_bytes: Array
+    """0 on a device without that cache."""
+    dram_load_bytes: Array
+    dram_bytes: Array
 
-    @property
-    def dram_bytes(self) -> Array:
-        return np.asarray(self.dram_load_bytes + self.dram_store_bytes + self.dram_spill_bytes)
+
+class Spills(NamedTuple):
+    words: Array
+    """That each work-item keeps in memory."""
+    requests: Array
 
 
 def lost(working_set_bytes: Any, capacity_bytes: Any, stray: float = 0.0) -> Any:
@@ -30,15 +33,8 @@ def lost(working_set_bytes: Any, capacity_bytes: Any, stray: float = 0.0) -> Any
 
 
 def traffic_of(
-    w: Workload,
-    device: Device,
-    c: Constants,
-    resident: Array,
-    l1_bytes: Array,
-    spills: Array,
-    spilled_words: Array,
+    w: Workload, device: Device, c: Constants, resident: Array, l1_bytes: Array, spills: Spills
 ) -> Traffic:
-    """`spills` are a group's requests for the `spilled_words` that each work-item keeps in memory."""
     requested = w.load_sector_bytes
     once = np.minimum(w.load_group, requested)
     each_sweep = np.clip(w.load_sweeps, once, requested)
@@ -50,47 +46,45 @@ def traffic_of(
     )
     through_l1 = 1.0 if device.l1_caches_global else w.texture_sector_bytes / np.maximum(requested, 1)
     l2_loads = requested + through_l1 * (cached - requested)
+    stack_bytes = 4 * spills.words * w.group_size
+    l2_spills = (
+        4 * spills.requests * device.warp_size * lost(resident * stack_bytes, c.l1_capacity * l1_bytes)
+    )
 
     wave = np.minimum(resident * device.compute_units, w.groups)
-    wave_bytes = np.minimum(_footprint(w, wave), wave * once)
-    each_wave = wave_bytes / wave
+    each_wave = np.minimum(_footprint(w, wave) / wave, once)
     compulsory = np.minimum(w.load_launch / w.groups, each_wave)
-    l2 = c.l2_capacity * max(device.l2_bytes, device.l3_bytes)
-    sharing = each_wave / np.maximum(once, 1)
-    lost_in_sweep = lost(wave * sharing * w.load_sweep, l2)
-    lost_in_step = lost(wave * sharing * w.load_step, l2, c.l2_stray_misses)
-    # A timed launch follows another like it, so data that fits in the cache is there already.
-    cold = lost(w.load_launch + w.store_launch, l2)
-    lost_in_wave = lost(wave_bytes + wave * w.store_group, l2)
-    dram_loads = (
-        compulsory * cold
-        + c.drift_misses * (once - each_wave) * lost_in_wave
-        + (each_wave - compulsory) * lost_in_wave
-        + sharing * (each_sweep - once) * lost_in_sweep
-        + np.maximum(l2_loads - sharing * each_sweep, 0) * lost_in_step
-    )
-    # A sector that leaves the cache before it is complete is written again.
+    unshared = each_wave / np.maximum(once, 1)
     stored = np.minimum(w.store_launch / w.groups, w.store_sector_bytes)
-    dram_stores = stored * cold + (w.store_sector_bytes - stored) * lost(
-        wave * w.store_group, l2, c.l2_stray_misses
-    )
-    stack_bytes = 4 * spilled_words * w.group_size
-    l2_spills = spills * device.warp_size * 4 * lost(resident * stack_bytes, c.l1_capacity * l1_bytes)
-    dram_spills = l2_spills * lost(wave * stack_bytes, l2)
-    return Traffic(l2_loads, np.minimum(dram_loads, l2_loads), dram_stores, l2_spills, dram_spills)
+
+    def misses(cache_bytes: int) -> tuple[Array, Array]:
+        """Of loads, and of all."""
+        size = c.l2_capacity * cache_bytes
+        # A timed launch follows another like it, so data that fits in the cache is there already.
+        cold = lost(w.load_launch + w.store_launch, size)
+        lost_in_wave = lost(wave * (each_wave + w.store_group), size)
+        lost_in_step = lost(wave * (unshared * w.load_step + w.store_step), size, c.l2_stray_misses)
+        loads = np.minimum(
+            compulsory * cold
+            + (each_wave - compulsory + c.drift_misses * (once - each_wave)) * lost_in_wave
+            + unshared * (each_sweep - once) * lost(wave * unshared * w.load_sweep, size)
+            + np.maximum(l2_loads - unshared * each_sweep - once + each_wave, 0) * lost_in_step,
+            l2_loads,
+        )
+        # A sector that leaves the cache before it is complete is written again.
+        stores = stored * cold + (w.store_sector_bytes - stored) * lost_in_step
+        return loads, loads + stores + l2_spills * lost(wave * stack_bytes, size)
+
+    l3_bytes = misses(device.l2_bytes)[1] if device.l3_bytes else np.zeros_like(requested)
+    return Traffic(l2_loads, l2_spills, l3_bytes, *misses(max(device.l2_bytes, device.l3_bytes)))
 
 
 def _footprint(w: Workload, groups: Array) -> Array:
     """Of so many consecutive work-groups: linear between one, a row, a plane and the launch."""
-    knots = [
-        (1.0, w.load_group),
-        (w.row_groups, w.load_row),
-        (w.plane_groups, w.load_plane),
-        (w.groups, w.load_launch),
-    ]
+    counts = (1.0, w.row_groups, w.plane_groups, w.groups)
+    footprints = (w.load_group, w.load_row, w.load_plane, w.load_launch)
     total = w.load_group
-    for (start, before), (end, after) in pairwise(knots):
-        total = total + np.maximum(after - before, 0) * np.clip(
-            (groups - start) / np.maximum(end - start, 1), 0, 1
-        )
+    for (start, end), (before, after) in zip(pairwise(counts), pairwise(footprints), strict=True):
+        progress = np.clip((groups - start) / np.maximum(end - start, 1), 0, 1)
+        total = total + np.maximum(after - before, 0) * progress
     return total

@@ -12,6 +12,7 @@ from ..hardware.device import Device
 from ..passes.domains import Domain, loops_of
 from ..passes.facts import Facts, Site
 from ..passes.uniformity import GROUP_COUNTS, LOCAL_SIZES, known_to_compiler, varies_by_lane
+from ..passes.vectorising import memory_sites
 from .emission import Emission, emit
 from .footprints import Footprint, FootprintQuery
 from .launches import Batch, Launches
@@ -40,11 +41,7 @@ class Questions:
 
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
-        self.requests = {
-            site: RequestQuery.of(site)
-            for site in facts.sites
-            if site.emitted and site.access.buffer.space != "private"
-        }
+        self.requests = {site: RequestQuery.of(site) for site in memory_sites(facts)}
         # Accesses to one buffer that differ only in their base have one footprint, their union.
         families: dict[object, list[Site]] = defaultdict(list)
         for site in self.requests:
@@ -89,7 +86,9 @@ class BatchTrace:
         counts, request = self.counts(site.domain), self._tables.ask(query, self.rows)
         emission = emit(site, self.unrolling, self.scope, self.device)
         requests = counts.warps * emission.instructions
-        sector_bytes = requests * request.sectors * self.device.sector_bytes
+        # The pieces of a split access follow each other at once, and fetch their sectors together.
+        pieces = np.maximum(site.access.bytes / emission.bytes, 1)
+        sector_bytes = requests / pieces * request.sectors * max(self.device.sector_bytes, site.access.bytes)
         return SiteTrace(site, self._route(site), counts, request, emission, requests, sector_bytes)
 
     def _route(self, site: Site) -> Route:

@@ -4,19 +4,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import ceil_div
+from ..arrays import Array, ceil_div
 from ..hardware.device import Device
 from ..passes.domains import tests_of
 from ..passes.facts import Site
 from ..passes.instructions import variation_of
 from ..passes.polynomial import polynomial
 from ..passes.uniformity import counters_in, known_to_compiler
+from ..passes.vectorising import WIDEST_BYTES
 from .lattice import merge
 from .scope import Scope
 from .unrolling import Unrolling
-
-WIDEST_BYTES = 16
-"""That one instruction moves for one lane."""
 
 
 class Emission(NamedTuple):
@@ -49,15 +47,19 @@ def emit(site: Site, unrolling: Unrolling, scope: Scope, device: Device) -> Emis
     apart = {c for test in tests_of(site.domain) if not known_to_compiler(test) for c in counters_in(test)}
     if is_load:
         apart.update(site.values()[0].args[1:])
-    steps = [term for term in terms if term.index in copies and term.index not in apart and plain]
+    strides_of = {term.index: term for term in terms if term.index not in apart and plain}
+    steps = [strides_of[counter] for counter in reversed(copies) if counter in strides_of]
     counts = [copies[term.index] for term in steps]
     kept: Any = 1.0
     merged: Any = 1
+    reused: Any = 0.0
     if steps:
         strides = [scope.column(term.stride).astype(float) for term in steps]
         lattice = merge(strides, counts, np.full(scope.length, float(access.bytes)))
         if is_load:
-            kept = lattice.run / access.bytes * lattice.runs() / np.prod(counts, axis=0)
+            kept = lattice.size() / access.bytes / np.prod(counts, axis=0)
+            if np.any(kept < 1):
+                reused = _bytes_in_waiting(strides, counts, access.bytes) / 4
         if access.buffer.space == "local" or loose:
             bits = lattice.run.astype(np.int64) | WIDEST_BYTES
             if not loose:
@@ -73,9 +75,21 @@ def emit(site: Site, unrolling: Unrolling, scope: Scope, device: Device) -> Emis
         bytes=width * merged,
         waits=share / batch,
         batch_words=words,
-        reused_words=words * np.minimum(1 / kept - 1, 1),
+        reused_words=reused,
         pointers=np.prod(far, axis=0) if far else 1.0,
     )
+
+
+def _bytes_in_waiting(strides: list[Array], counts: list[Array], item_bytes: int) -> Array:
+    """The most that one half of an unrolled loop loads and its other half uses again. Outer loops come first."""
+    run = np.full(len(counts[0]), float(item_bytes))
+    most = np.zeros_like(run)
+    for outer in range(len(strides) - 1):
+        first, *inner = counts[outer:]
+        half = np.ceil(first / 2)
+        halves, whole = (merge(strides[outer:], [n, *inner], run).size() for n in (half, 2 * half))
+        most = np.maximum(most, (2 * halves - whole) * (first > 1))
+    return most
 
 
 def _known_alignment(site: Site, steps: list[Any], counts: list[Any], run: Any, scope: Scope) -> Any:

@@ -18,7 +18,7 @@ from .lattice import merge
 from .sampling import Sampler, trips_of
 from .scope import Scope
 
-STEP_ITERATIONS = 16
+STEP_ITERATIONS = 4
 _PROBES = 12
 
 
@@ -39,6 +39,11 @@ class Footprint(NamedTuple):
     launch: Array
     runs: Array
     """How many contiguous pieces `step` has, times the steps."""
+
+
+class _Cover(NamedTuple):
+    bytes: Array
+    runs: Array
 
 
 @dataclass(frozen=True)
@@ -66,29 +71,38 @@ class FootprintQuery:
             inside = _probe(scope, lanes, trips)
             trips[loop.counter] = np.maximum(trips_of(inside, loop).mean(axis=1), 1)
         extents = lanes | trips
-        group, runs = self._bytes(scope, extents, trips, device)
-        step = sweep = sweeps = group
+        step = sweep = group = self._cover(scope, extents, trips, device)
+        steps: Any = 1.0
+        sweeps: Any = 1.0
         if trips:
             counts = np.stack(list(trips.values()))
             longest, depth = counts.argmax(axis=0), np.arange(len(trips))[:, None]
             in_sweep = np.where(depth >= longest, counts, 1)
             further_in = np.cumprod(counts[::-1], axis=0)[::-1] / counts
             in_step = np.clip(np.floor(STEP_ITERATIONS / further_in), 1, in_sweep)
-            step, runs = self._bytes(scope, lanes | dict(zip(trips, in_step, strict=True)), trips, device)
-            runs = runs * (counts / in_step).prod(axis=0)
+            steps, sweeps = (counts / in_step).prod(axis=0), (counts / in_sweep).prod(axis=0)
+            step = self._cover(scope, lanes | dict(zip(trips, in_step, strict=True)), trips, device)
             if longest.any():
-                sweep = self._bytes(scope, lanes | dict(zip(trips, in_sweep, strict=True)), trips, device)[0]
-            sweeps = sweep * (counts / in_sweep).prod(axis=0)
+                sweep = self._cover(scope, lanes | dict(zip(trips, in_sweep, strict=True)), trips, device)
         wider = [group]
         for d in range(3):
             extents[GROUP_IDS[d]] = scope.column(GROUP_COUNTS[d]).astype(float)
             grows = extents[GROUP_IDS[d]].max() > 1
-            wider.append(self._bytes(scope, extents, trips, device)[0] if grows else wider[-1])
-        return Footprint(step, sweep, sweeps, group, wider[1], wider[2], wider[3], runs)
+            wider.append(self._cover(scope, extents, trips, device) if grows else wider[-1])
+        return Footprint(
+            step.bytes,
+            sweep.bytes,
+            sweep.bytes * sweeps,
+            group.bytes,
+            row=wider[1].bytes,
+            plane=wider[2].bytes,
+            launch=wider[3].bytes,
+            runs=step.runs * steps,
+        )
 
-    def _bytes(
+    def _cover(
         self, scope: Scope, extents: Mapping[Value, Array], trips: Mapping[Value, Array], device: Device
-    ) -> tuple[Array, Array]:
+    ) -> _Cover:
         """With each id or counter running over its extent, and the others fixed."""
         sector = device.sector_bytes
         strides, counts = [], []
@@ -113,7 +127,7 @@ class FootprintQuery:
         span = sum(np.abs(step) * (count - 1) for step, count in zip(strides, counts, strict=True))
         distinct = np.minimum(distinct, span + self.bytes + sector)
         copies = 1 + (1 - lattice.overlap(np.diff(bases, axis=1).astype(float), sector)).sum(axis=1)
-        return distinct * copies, lattice.runs() * copies
+        return _Cover(distinct * copies, lattice.runs() * copies)
 
 
 @cache

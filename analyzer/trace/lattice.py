@@ -19,6 +19,9 @@ class Lattice(NamedTuple):
     def runs(self) -> Any:
         return np.prod([count for _, count in self.outer], axis=0)
 
+    def size(self) -> Array:
+        return np.asarray(self.run * self.runs())
+
     def overlap(self, shift: Array, least_run: int) -> Array:
         """The share of the set that it has in common with itself when shifted; `shift` has a column a shift."""
         shared = np.ones(shift.shape)

@@ -17,6 +17,9 @@ from ..passes.uniformity import LOCAL_IDS, varies_by_lane
 from .sampling import Points, Sampler
 
 WIDTHS = (4, 8, 16)
+_CHANNEL_BYTES = 256
+_CHANNELS = 8
+"""Memory is taken to go round so many channels in pieces of that size, unless the device hashes it."""
 
 
 class Request(NamedTuple):
@@ -28,6 +31,8 @@ class Request(NamedTuple):
     lines: Array
     scattered_quads: Array
     """Groups of four lanes whose addresses are neither equal nor adjacent."""
+    aliased_lines: Array
+    """Lines that share a memory channel or cache set with the one before."""
     passes_4: Array
     passes_8: Array
     passes_16: Array
@@ -69,12 +74,12 @@ class RequestQuery:
         ordered = np.sort(offsets, axis=1)
         addresses = _blocks(ordered, 1, 1)
         if self.is_local:
-            figures = [addresses, *[np.zeros(len(points))] * 3]
+            figures = [addresses, *[np.zeros(len(points))] * 4]
             passes = partial(_bank_passes, device=device)
         else:
             shift = reduce(np.bitwise_or, (points.scope(value) for value in self.shifts))
             blocks = [_blocks(ordered, shift, size) for size in (device.sector_bytes, device.line_bytes)]
-            figures = [addresses, *blocks, _scattered_quads(offsets, self.bytes)]
+            figures = [addresses, *blocks, _scattered_quads(offsets, self.bytes), _aliased_lines(ordered)]
             passes = partial(_line_passes, shift=shift, line_bytes=device.line_bytes, whole=blocks[1])
         by_width = {width: _in_phases(offsets, width, passes, device) for width in self.widths}
         figures += [by_width.get(width, by_width[self.widths[0]]) for width in WIDTHS]
@@ -98,6 +103,11 @@ def _blocks(ordered: Array, shift: Any, block_bytes: int) -> Array:
     grain = (shift & -shift).astype(np.int32)
     steps = np.diff(ordered & -grain, axis=1).view(np.uint32)
     return np.asarray(1 + np.minimum(steps, block_bytes).sum(axis=1, dtype=np.int32) / block_bytes)
+
+
+def _aliased_lines(ordered: Array) -> Array:
+    steps = np.diff(ordered // _CHANNEL_BYTES, axis=1)
+    return np.asarray(np.count_nonzero((steps != 0) & (steps & (_CHANNELS - 1) == 0), axis=1))
 
 
 def _scattered_quads(offsets: Array, item_bytes: int) -> Array:

@@ -91,6 +91,7 @@ def _add_global_requests(batch: BatchTrace, traced: SiteTrace, total: Totals) ->
     else:
         lines, passes = requests * request.lines, requests * request.passes(emission.bytes)
         total["scattered_quads"] += requests * request.scattered_quads
+        total["aliased_lines"] += requests * request.aliased_lines
     total["global_requests"] += requests
     total["global_passes"] += passes
     total["global_lane_bytes"] += requests * emission.bytes * device.warp_size
@@ -124,12 +125,12 @@ def add_footprints(batch: BatchTrace, total: Totals, sizes: Mapping[str, Array])
         launch[kind, access.buffer.name] += whole
         total[f"{kind}_runs"] += footprint.runs * share
         total[f"{kind}_group"] += footprint.group * share
+        total[f"{kind}_step"] += footprint.step * share
         if access.kind == "atomic":
             operations = sum(traced.counts.items for traced in family) * batch.groups
             sectors = np.maximum(whole / batch.device.sector_bytes, 1)
             total["atomic_chain"] = np.maximum(total["atomic_chain"], operations / sectors)
         elif kind == "load":
-            total["load_step"] += footprint.step * share
             total["load_sweep"] += footprint.sweep * share
             total["load_sweeps"] += np.minimum(footprint.sweeps, requested)
             total["load_row"] += np.minimum(footprint.row, requested * batch.row_groups)

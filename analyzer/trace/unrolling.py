@@ -35,6 +35,15 @@ class Unrolled(NamedTuple):
     """Of all copies."""
 
 
+def _is_countable(loop: Loop) -> bool:
+    """Unasked, compilers unroll only straight bodies whose trip count is cheap to compute beforehand."""
+    limits = loop.repeat.limits
+    if loop.branches or len(limits) != 1:
+        return False
+    trips = limits[0].args[0] if limits[0].op == "max" else limits[0]
+    return trips.op != "search" and (trips.op != "div" or known_to_compiler(trips.args[1]))
+
+
 class Unrolling:
     def __init__(self, facts: Facts, scope: Scope, counts: Callable[[Domain], Counts]) -> None:
         self._scope = scope
@@ -64,7 +73,7 @@ class Unrolling:
             simple = reduce(
                 np.logical_and, (child.full for child in inner), body <= _PARTIAL_BODY_INSTRUCTIONS
             )
-            factor = np.where(simple & (not loop.branches or hint == "full"), _PARTIAL_FACTOR, 1)
+            factor = np.where(simple & (hint == "full" or _is_countable(loop)), _PARTIAL_FACTOR, 1)
         factor = np.where(full, trips, np.minimum(factor, trips))
         return Unrolled(trips, full, factor, body * factor)
 

@@ -53,6 +53,7 @@ class Workload:
     """Through the banks: conflicts and atomics repeat them."""
     global_passes: Array
     scattered_quads: Array
+    aliased_lines: Array
     global_lane_bytes: Array
     """Moved to or from all lanes, active or not."""
     load_lines: Array
@@ -76,6 +77,7 @@ class Workload:
     load_plane: Array
     load_launch: Array
     load_runs: Array
+    store_step: Array
     store_group: Array
     store_launch: Array
     store_runs: Array
