@@ -7,7 +7,8 @@ folder. Without "kernels", and for each --program, every kernel of the source is
 
 Integers named as sizes or pitches are 1024, those named as offsets 0, and other integers 4; floats are 1.
 A launch has as many dimensions as the ids that the kernel reads: 1024, 1024 x 1024 or 128 x 128 x 128
-work-items. A `__local` argument has the size that the analysis finds, or 4096 components if it finds none.
+work-items; an atomic counts as reading all three. A `__local` argument has the size that the analysis finds,
+or 4096 components if it finds none.
 """
 
 import argparse

@@ -37,6 +37,7 @@ _ELEMENTS_PER_ROUND = 1 << 13
 """As many as take the time that Python spends on a round."""
 _MAX_SEARCH_BITS = 24
 _ASSUMED_INDEX_BITS = 20
+_TABLE_INDEX_BITS = 16
 _MIXERS = np.uint32(0x9E3779B1), np.uint32(0x85EBCA6B)
 
 
@@ -105,6 +106,11 @@ class Data:
                 for source in value.reads
             )
         return self._guessed[value.reads]
+
+    def follows_lookup(self, value: Value) -> bool:
+        """Whether it is a float from a table that unknown data indexes: costly to compute, to no end."""
+        loads = (source for source in value.reads if source.op == "load" and source.type.is_float)
+        return value.type.is_float and any(self.is_guess(load.args[0]) for load in loads)
 
     def deciders(self, test: Value) -> list[Value]:
         """Of the unknown sources that vary with the same ids and counters, the one cheapest to make up."""
@@ -177,6 +183,8 @@ class Scope:
         match value.op:
             case "const":
                 return value.type.dtype.type(value.attr)
+            case "cast" if value.type.is_integer and self.data.follows_lookup(value.args[0]):
+                return convert(self._random_bits(value) >> np.uint32(32 - _TABLE_INDEX_BITS), value.type)
             case "cast":
                 return convert(self(value.args[0]), value.type)
             case "global_id":
@@ -215,12 +223,16 @@ class Scope:
         """A test on unknown data holds half of the time, and for all lanes alike if it is uniform."""
         negated = test.op == "not"
         inner = test.args[0] if negated else test
-        state = np.uint32(self.data.digest(inner))
-        for source in self.data.deciders(inner):
+        return self._random_bits(inner) >> np.uint32(31) == negated
+
+    def _random_bits(self, value: Value) -> Any:
+        """In place of a value on unknown data, which is not evaluated."""
+        state = np.uint32(self.data.digest(value))
+        for source in self.data.deciders(value):
             operand = self(source)
             state = state + convert(operand * 4096 if source.type.is_float else operand, Scalar.UINT)
         state = state * _MIXERS[0]
-        return (state ^ state >> np.uint32(15)) * _MIXERS[1] >> np.uint32(31) == negated
+        return (state ^ state >> np.uint32(15)) * _MIXERS[1]
 
     def guess_trips(self, limit: Value) -> Any:
         """Half of the assumed count either way, if the lanes can disagree."""
