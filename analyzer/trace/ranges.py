@@ -35,7 +35,7 @@ class Ranges:
         """False where no work-item gets there."""
         for step in domain:
             if isinstance(step, Repeat):
-                trips = reduce(np.minimum, (self(limit).high for limit in step.limits), np.inf)
+                trips: Any = reduce(np.minimum, (self(limit).high for limit in step.limits), np.inf)
                 trips = np.where(trips >= ENDLESS_TRIPS, np.inf, trips)
                 self._limits[step.counter] = Range(0.0, np.maximum(trips - 1, 0))
                 self.reached = self.reached & (trips > 0)
