@@ -77,7 +77,7 @@ def fit(samples: Sequence[Sample]) -> Fit:
 
 
 def _spread(samples: Sequence[Sample], factors: Factors, kind: str) -> float:
-    """The deviation of a normal distribution that has the same 90% interval as the errors."""
+    """The deviation of a normal distribution that shares a quantile with the errors."""
     if kind == "absolute":
         samples = [sample for sample in samples if sample.absolute] or samples
     tables = Counter(sample.family for sample in samples)
@@ -88,8 +88,10 @@ def _spread(samples: Sequence[Sample], factors: Factors, kind: str) -> float:
         )
         errors.append(np.abs(error - np.median(error) * (kind == "relative")))
         weights.append(np.full(len(error), 1 / len(error) / tables[s.family]))
-    bound = np.quantile(np.concatenate(errors), 0.9, weights=np.concatenate(weights), method="inverted_cdf")
-    return max(float(bound) / INTERVAL_DEVIATIONS, _LEAST_LOG_ERROR)
+    # An interval must cover the tail; a search is better served by the typical error.
+    share, deviations = (0.9, INTERVAL_DEVIATIONS) if kind == "absolute" else (0.683, 1.0)
+    bound = np.quantile(np.concatenate(errors), share, weights=np.concatenate(weights), method="inverted_cdf")
+    return max(float(bound) / deviations, _LEAST_LOG_ERROR)
 
 
 def fit_factors(samples: Sequence[Sample]) -> Factors:

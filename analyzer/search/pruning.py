@@ -7,7 +7,7 @@ import numpy as np
 from ..arrays import Array
 from ..estimate.timing import Estimate
 from ..problem.model import Candidates
-from .belief import error_features, pool_of
+from .belief import Belief
 
 MAX_SURVIVORS = 20
 _MIN_SURVIVORS = 3
@@ -25,14 +25,14 @@ class Pruning(NamedTuple):
 def prune(candidates: Candidates, estimate: Estimate, legal: Array, log_error: float) -> Pruning:
     """Draws scenarios of the model's error, and adds the candidate that helps most across them."""
     time = np.where(legal, estimate.time_ms, np.inf)
-    pool = pool_of(time)
-    features = error_features(candidates, estimate.time_ms, estimate.terms, estimate.figures, pool)
-    weights = np.random.default_rng(0).normal(size=(_SCENARIOS, features.shape[1]))
-    times = np.log(time[pool]) + log_error * weights @ features.T
-    fraction = np.exp(times.min(axis=1, keepdims=True) - times).astype(np.float32)
+    belief = Belief(candidates, time, estimate.terms, estimate.figures)
+    pool, features = belief.pool, belief.features(belief.pool)
+    weights = np.random.default_rng(0).standard_normal((_SCENARIOS, features.shape[1]), np.float32)
+    times = np.log(time[pool], dtype=np.float32) + np.float32(log_error) * weights @ features.T
+    fraction = np.exp(times.min(axis=1, keepdims=True) - times)
     chosen, reached = [0], fraction[:, :1]
     while len(chosen) < min(MAX_SURVIVORS, len(pool)):
-        gains = np.maximum(fraction - reached, 0).mean(axis=0)
+        gains = np.maximum(fraction, reached).mean(axis=0) - reached.mean()
         gains[chosen] = -1
         if gains.max() < _LEAST_GAIN and len(chosen) >= _MIN_SURVIVORS:
             break

@@ -179,7 +179,8 @@ class Study:
             ).time_ms.min()
             if (gain := found.time_ms[best] / padded_ms) > 1.05:
                 cause = self._refusals.reasons[blocked[0]].partition(", and ")[2]
-                yield f"{cause}; with a guard the global size could be padded, for a predicted gain of {gain:.1f} times"
+                advice = "with a guard the global size could be padded"
+                yield f"{cause}; {advice}, for a predicted gain of {gain:.1f} times"
 
     @analysis()
     def _use(self, row: int) -> KernelUse:

@@ -81,7 +81,7 @@ def emit(site: Site, unrolling: Unrolling, scope: Scope, device: Device) -> Emis
 
 
 def _bytes_in_waiting(strides: list[Array], counts: list[Array], item_bytes: int) -> Array:
-    """The most that one half of an unrolled loop loads and its other half uses again. Outer loops come first."""
+    """The most that half of an unrolled loop loads and the rest uses again. Outer loops come first."""
     run = np.full(len(counts[0]), float(item_bytes))
     most = np.zeros_like(run)
     for outer in range(len(strides) - 1):

@@ -23,7 +23,7 @@ class Lattice(NamedTuple):
         return np.asarray(self.run * self.runs())
 
     def overlap(self, shift: Array, least_run: int) -> Array:
-        """The share of the set that it has in common with itself when shifted; `shift` has a column a shift."""
+        """The share that the set has in common with itself, shifted by each column of `shift`."""
         shared = np.ones(shift.shape)
         for pitch, count in reversed(self.outer):
             steps = np.rint(shift / pitch[:, None])
