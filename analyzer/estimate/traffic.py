@@ -81,7 +81,7 @@ def traffic_of(
 
 def _footprint(w: Workload, groups: Array) -> Array:
     """Of so many consecutive work-groups: linear between one, a row, a plane and the launch."""
-    counts = (1.0, w.row_groups, w.plane_groups, w.groups)
+    counts = (np.ones_like(groups), w.row_groups, w.plane_groups, w.groups)
     footprints = (w.load_group, w.load_row, w.load_plane, w.load_launch)
     total = w.load_group
     for (start, end), (before, after) in zip(pairwise(counts), pairwise(footprints), strict=True):

@@ -9,8 +9,8 @@ import numpy as np
 from ..errors import Position
 from ..frontend.tokens import split_lines
 from ..hardware.device import Device
-from ..trace.sampling import Counts
 from ..trace.batch import SiteTrace
+from ..trace.sampling import Counts
 from .layouts import conflict_ways
 from .subject import Subject
 

@@ -12,9 +12,9 @@ from ..estimate.timing import Estimate, estimate
 from ..passes.facts import Facts, Site
 from ..safety.hazards import find_hazards
 from ..search.space import Space
+from ..trace.batch import BatchTrace
 from ..trace.launches import Batch
 from ..trace.scope import Scope
-from ..trace.batch import BatchTrace
 from ..trace.workload import Workload
 
 _POINTS = 1 << 17

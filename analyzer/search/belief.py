@@ -35,7 +35,7 @@ def pool_of(time_ms: Array) -> Array:
     if len(order) <= POOL:
         return order
     further = np.geomspace(POOL // 3, len(order) - 1, POOL - POOL // 3).astype(int)
-    return order[np.unique([*range(POOL // 3), *further])]
+    return order.take(np.union1d(np.arange(POOL // 3), further))
 
 
 class Belief:

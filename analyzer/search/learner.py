@@ -64,8 +64,8 @@ class Learner:
             if len(self._times) < _SURVIVORS_FIRST:
                 yield from rows[ranking.kept[rows]]
             yield from rows
-        yield from np.flatnonzero(ranking.kept)
-        yield from np.flatnonzero(~ranking.refused)
+        yield from np.flatnonzero(ranking.kept).tolist()
+        yield from np.flatnonzero(~ranking.refused).tolist()
 
     @cached_property
     def _belief(self) -> Belief:

@@ -181,7 +181,7 @@ class Sampler:
                 yield kind._test, step
 
     def tightened(self, domain: Domain) -> Domain:
-        """A test that fails from some iteration on becomes a limit of the loop, which is exact and cheaper."""
+        """A test that fails from some iteration on becomes a limit of the loop: exact, and cheaper."""
         steps: list[Value | Repeat] = []
         for step in domain:
             loop = next((r for r in reversed(loops_of(tuple(steps))) if _reads(step, r.counter)), None)
