@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from pycparser import c_ast
 
+from wgprune.frontend.lexemes import BUILT_IN_TYPES
 from wgprune.frontend.source import Program, Source
-from wgprune.frontend.variants import BUILT_IN_TYPES, parse_variants
+from wgprune.frontend.variants import parse_variants
 
 
 def parse(text):

@@ -11,8 +11,9 @@ from pycparser.c_generator import CGenerator
 
 from wgprune.errors import Position
 from wgprune.frontend import limits
+from wgprune.frontend.files import source_error
 from wgprune.frontend.source import Program, Source
-from wgprune.frontend.variants import parse_variants, source_error
+from wgprune.frontend.variants import parse_variants
 
 
 def parse(text, options=(), **columns):

@@ -8,7 +8,8 @@ import pytest
 
 from wgprune.errors import InputError
 from wgprune.hardware.catalogue import device_names, entry, load_device, names
-from wgprune.hardware.description import FIGURES, description_text
+from wgprune.hardware.description import FIGURES
+from wgprune.toml_text import toml_text
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "devices.md").read_text(encoding="utf-8")
 MINE = """inherits = "ampere"
@@ -82,8 +83,8 @@ def test_names_are_read_in_any_case(spelling):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("rtx3090", "did you mean rtx-3090"),
-        ("a100", "a100-pcie-40gb or a100-sxm-80gb"),
+        ("rtx3090", "did you mean 'rtx-3090'"),
+        ("a100", "'a100-pcie-40gb' or 'a100-sxm-80gb'"),
         ("turing", "is an architecture; its devices are rtx-2070-super"),
         ("zzzz", "`wgprune devices` lists"),
         ("", "unknown device ''; `wgprune devices`"),
@@ -107,14 +108,14 @@ def test_a_new_gpu_needs_only_data_sheet_figures(tmp_path):
 def test_a_written_description_reads_back(name, tmp_path):
     device = load_device(name)
     title = 'a "GPU" \\ é\n'
-    text = description_text({"name": title}, {"copied": {key: getattr(device, key) for key in FIGURES}})
+    text = toml_text({"name": title}, {"copied": {key: getattr(device, key) for key in FIGURES}})
     assert load_text(tmp_path, text) == replace(device, name=title, architecture=title)
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (MINE + "warpsize = 32", "unknown key 'warpsize'; did you mean warp_size"),
+        (MINE + "warpsize = 32", "unknown key 'warpsize'; did you mean 'warp_size'"),
         (MINE + 'warp_size = "32"', "warp_size must be a whole number, not '32'"),
         (MINE + "warp_size = true", "warp_size must be a whole number"),
         (MINE + "warp_size = 24", "warp_size must be a power of two"),
@@ -126,7 +127,7 @@ def test_a_written_description_reads_back(name, tmp_path):
         (MINE + "preferred_local_bytes = 5", "must be 0 or one of"),
         (MINE + "max_group_size = 4096", "max_warps * warp_size"),
         (MINE + "[other]\nclock_mhz = 1", "clock_mhz is given twice"),
-        (MINE.replace("ampere", "amper"), "did you mean ampere"),
+        (MINE.replace("ampere", "amper"), "did you mean 'ampere'"),
         (MINE.replace("clock_mhz = 1710", ""), "missing clock_mhz"),
         ("", "start from an architecture"),
         ("clock_mhz = ", "not valid TOML"),

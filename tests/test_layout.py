@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import re
 import subprocess
 import sys
 from functools import cache
@@ -16,7 +17,7 @@ import wgprune
 ROOT = Path(__file__).parents[1]
 SOURCE = ROOT / "analyzer"
 ORDER = [
-    {"errors", "arrays", "display", "runtime"},
+    {"errors", "arrays", "display", "runtime", "toml_text"},
     {"frontend"},
     {"ir"},
     {"lowering"},
@@ -104,3 +105,17 @@ def test_every_package_is_listed_for_installation():
 def test_data_folders_are_resources():
     assert (files("wgprune.models") / "devices" / "rtx-3090.toml").is_file()
     assert (files("wgprune.corpus") / "transpose.cl").is_file()
+
+
+def test_every_library_that_is_imported_is_a_declared_dependency():
+    config = configparser.ConfigParser()
+    config.read(ROOT / "setup.cfg")
+    required = config["options"]["install_requires"] + config["options.extras_require"]["kernel-tuner"]
+    declared = {re.split("[<>=]", line)[0] for line in required.replace("scikit-learn", "sklearn").split()}
+    assert {name.split(".")[0] for _, _, name in imports()} - sys.stdlib_module_names == declared | {
+        "wgprune"
+    }
+
+
+def test_no_private_name_is_imported():
+    assert [i for i in imports() if re.match(r"wgprune.*\._[^_]", i[2])] == []

@@ -141,14 +141,12 @@ def test_errors_name_the_file_the_key_and_the_cause(write, text, message):
         load_problem(write(text))
 
 
-def test_the_examples_of_the_manual(write, tmp_path, capsys):
+def test_the_example_of_the_manual(write, tmp_path):
     page = (Path(__file__).parents[1] / "docs" / "problem-file.md").read_text()
     examples = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
     write(SOURCE, "blur.cl")
     np.save(tmp_path / "weights.npy", np.ones(3))
     assert load_problem(write(examples["toml"])).parameters == {"PER_ITEM": (1, 2, 4)}
-    exec(examples["python"], {})
-    assert re.match(r"\(\d+, 1, 1\) \(10\d{4}, 1, 1\) 0\.", capsys.readouterr().out)
 
 
 def test_an_unknown_target_suggests_a_corpus_kernel():

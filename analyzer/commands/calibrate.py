@@ -8,9 +8,10 @@ from pathlib import Path
 from ..confirm.discovery import choose_device
 from ..errors import InputError
 from ..hardware.catalogue import resolve
-from ..hardware.description import description_text, parse_description
+from ..hardware.description import parse_description
 from ..hardware.device import Device
 from ..hardware.live import LiveDevice, describe, match
+from ..toml_text import toml_text
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def calibrate(
         {key: value for key, value in figures.items() if key not in measured}
         for figures in (found.queried, found.derived)
     )
-    text = description_text(
+    text = toml_text(
         {"name": f"{found.name} (calibrated)", "inherits": found.base},
         {"measured": measured, "queried": queried, "estimate": derived},
     )

@@ -22,13 +22,13 @@ from ..confirm.loop import is_safe, report
 from ..confirm.results import Recording
 from ..errors import InputError
 from ..hardware.catalogue import device_names
-from ..hardware.description import description_text
 from ..hardware.device import Device
 from ..hardware.live import match
 from ..problem.loading import Target, load_problem
 from ..problem.model import LOCAL_NAMES, Problem
 from ..problem.names import columns_of
 from ..reports.tables import write_csv
+from ..toml_text import toml_text
 from .rank import Rows
 from .tune import check_count, live_bench
 
@@ -163,9 +163,7 @@ def _write_case(folder: Path, case: str, bench: Bench, rows: Sequence[int], is_n
     files[f"{name}.json"] = json.dumps(origin, indent=2).encode()
     if name not in device_names():
         figures = {"queried": found.queried, "estimate": found.derived}
-        files[f"{name}.toml"] = description_text(
-            {"name": found.name, "inherits": found.base}, figures
-        ).encode()
+        files[f"{name}.toml"] = toml_text({"name": found.name, "inherits": found.base}, figures).encode()
     for path, content in files.items():
         _write(folder / case / path, content)
     entry = {

@@ -1,15 +1,17 @@
 """A program as the driver is given it."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from ..arrays import Array, distinct_rows
-from ..frontend.predefined import include_folders, macro_text
+from ..frontend.options import compiler_flags, definitions, include_folders
 from ..frontend.source import Program
 from ..frontend.variants import parse_variants
 from ..hardware.device import Device
 from ..problem.model import Setting
+from ..problem.space import count_rows
 from .launch import Build
 
 
@@ -17,7 +19,7 @@ def included_files(program: Program, settings: Mapping[str, Array], device: Devi
     """The text of each file that any of these settings includes, by path."""
     if not any("include" in source.text for source in program.sources):
         return {}
-    first, _ = distinct_rows(settings.values(), max(map(len, settings.values()), default=1))
+    first, _ = distinct_rows(settings.values(), count_rows(settings))
     variants = parse_variants(
         program, {name: column[first] for name, column in settings.items()}, device.macros
     )
@@ -28,10 +30,7 @@ def included_files(program: Program, settings: Mapping[str, Array], device: Devi
 def make_build(program: Program, kernel: str, settings: Mapping[str, Setting], stamp: str) -> Build:
     """`stamp` stands for the included files, since some drivers' caches overlook a change in one."""
     # Macros go into the text: drivers split options on spaces, which `unsigned int` would not survive.
-    macros = [(flag, operand) for flag, operand in split_options(program.options) if flag in ("-D", "-U")]
-    macros += [
-        ("-D", f"{name}={macro_text(value)}") for name, value in {**program.defines, **settings}.items()
-    ]
+    macros = definitions(replace(program, defines={**program.defines, **settings}))
     lines = [f"// {stamp}", *(_directives(*macro) for macro in macros)]
     lines += [
         f"#line 1 {json.dumps(source.name, ensure_ascii=False)}\n{source.text}\n"
@@ -47,20 +46,6 @@ def search_path(program: Program) -> list[Path]:
     return list(dict.fromkeys(folder.absolute() for folder in folders if folder.is_dir()))
 
 
-def compiler_flags(program: Program) -> list[str]:
-    return [word for flag, word in split_options(program.options) if not flag]
-
-
-def split_options(options: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each `-D`, `-U` and `-I` with its operand, and any other word with an empty flag."""
-    words = iter(options)
-    for word in words:
-        yield (
-            (word[:2], word[2:].strip() or next(words, "")) if word[:2] in ("-D", "-U", "-I") else ("", word)
-        )
-
-
-def _directives(flag: str, operand: str) -> str:
-    name, equals, value = operand.partition("=")
+def _directives(name: str, text: str | None) -> str:
     undefine = f"#undef {name.partition('(')[0]}"
-    return undefine if flag == "-U" else f"{undefine}\n#define {name} {value if equals else 1}"
+    return undefine if text is None else f"{undefine}\n#define {name} {text}"

@@ -1,7 +1,6 @@
 """A problem as files that stand alone: problem.toml with its sources, includes and data."""
 
 import io
-import json
 import os
 import shlex
 from collections.abc import Iterator, Mapping
@@ -10,8 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..frontend.options import split_options
 from ..problem.model import Memory, Problem
-from .builds import search_path, split_options
+from ..toml_text import toml_text
+from .builds import search_path
 
 
 def problem_files(problem: Problem, kernel: str, includes: Mapping[str, str]) -> dict[str, bytes]:
@@ -45,8 +46,7 @@ def problem_files(problem: Problem, kernel: str, includes: Mapping[str, str]) ->
     files = {place(path): text.encode() for path, text in texts.items()}
     args = {name: _argument(name, value, files) for name, value in problem.args.items()}
     tables = {"defines": program.defines, "parameters": problem.parameters, "args": args}
-    sections = [_assignments(head), *(f"[{name}]\n{_assignments(t)}" for name, t in tables.items() if t)]
-    return files | {"problem.toml": "\n".join(sections).encode()}
+    return files | {"problem.toml": toml_text(head, tables).encode()}
 
 
 def _is_pyopencls(name: str) -> bool:
@@ -70,15 +70,3 @@ def _numbers(value: Any) -> Iterator[int | float]:
             yield from () if name.startswith("padding") else _numbers(item[name])
         if not item.dtype.names:
             yield item.item()
-
-
-def _assignments(table: Mapping[str, Any]) -> str:
-    return "".join(f"{key} = {_spelled(value)}\n" for key, value in table.items() if value is not None)
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(_assignments(value).splitlines()) + " }"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_spelled, value))}]"
-    return repr(value) if isinstance(value, float) else json.dumps(value, ensure_ascii=False)

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array
+from ..frontend.options import compiler_flags, split_options
 from ..hardware.live import LiveDevice
 from ..problem.expressions import evaluate
 from ..problem.model import GLOBAL_NAMES, LOCAL_NAMES, Candidates, Memory, Problem, Setting
 from ..problem.names import columns_of, constants_of
-from .builds import compiler_flags, split_options
 from .launch import digest
 
 

@@ -1,9 +1,5 @@
 """How much source the front end accepts."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from ..errors import Position, SourceError
 
 MAX_SOURCE_BYTES = 8 << 20
@@ -19,8 +15,6 @@ MAX_TOKENS = 1_000_000
 """Tokens and directives in one variant, after expansion."""
 MAX_VARIANTS = 4096
 
-_FRAMES_PER_LEVEL = 24
-
 
 class LimitError(SourceError):
     """A limit was passed, which ends the work on all variants."""
@@ -29,14 +23,3 @@ class LimitError(SourceError):
 def check_size(name: str, text: str) -> None:
     if len(text) > MAX_SOURCE_BYTES:
         raise LimitError(f"the file is larger than {MAX_SOURCE_BYTES >> 20} MiB", Position(name, 1, 1))
-
-
-@contextmanager
-def room_to_nest() -> Iterator[None]:
-    """Let recursive descent reach `MAX_NESTING`, however deep the caller already is."""
-    before = sys.getrecursionlimit()
-    sys.setrecursionlimit(before + MAX_NESTING * _FRAMES_PER_LEVEL)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(before)

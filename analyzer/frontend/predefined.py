@@ -1,14 +1,13 @@
-"""The macros and include folders that are in force before the first line."""
+"""The macros that are in force before the first line."""
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
 
-from ..errors import Position, SourceError
 from .expansion import BUILT_INS
 from .macros import Macro, define_option
+from .options import definition, definitions
 from .source import Program
 
 _CONSTANTS = """
@@ -63,40 +62,17 @@ _MATHEMATICAL = {
 def initial_macros(program: Program, device_macros: Sequence[str]) -> dict[str, Macro]:
     """Later ones win: the language's, the device's, those of the options, the program's defines."""
     macros = dict(_language_macros())
-    definitions = [
-        *(("-D", text) for text in (*_option_macros(program.options), *device_macros)),
-        *_flags(program.options),
-        *(("-D", f"{name}={macro_text(value)}") for name, value in program.defines.items()),
-    ]
-    for flag, operand in definitions:
-        if flag == "-D":
-            macro = _from_text(operand)
+    implied = map(definition, (*_implied_macros(program.options), *device_macros))
+    for name, text in (*implied, *definitions(program)):
+        if text is None:
+            macros.pop(name, None)
+        else:
+            macro = define_option(name, text)
             macros[macro.name] = macro
-        elif flag == "-U":
-            macros.pop(operand, None)
     return macros
 
 
-def include_folders(program: Program) -> list[Path]:
-    return [program.folder / path.strip('"') for flag, path in _flags(program.options) if flag == "-I"]
-
-
-def macro_text(value: object) -> str:
-    return str(int(value) if isinstance(value, bool) else value)
-
-
-def _flags(options: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each `-D`, `-U` and `-I` with its operand, attached or not."""
-    words = iter(options)
-    for word in words:
-        if word[:2] in ("-D", "-U", "-I"):
-            operand = word[2:].strip() or next(words, "")
-            if not operand:
-                raise SourceError(f"{word} needs an operand", Position("<options>", 1, 1), word)
-            yield word[:2], operand
-
-
-def _option_macros(options: Sequence[str]) -> list[str]:
+def _implied_macros(options: Sequence[str]) -> list[str]:
     version = 120
     for word in options:
         if match := re.fullmatch(r"-cl-std=CL(\d)\.(\d)", word, re.IGNORECASE):
@@ -105,14 +81,9 @@ def _option_macros(options: Sequence[str]) -> list[str]:
     return [f"__OPENCL_C_VERSION__={version}", f"__OPENCL_VERSION__={max(version, 120)}", *relaxed]
 
 
-def _from_text(definition: str) -> Macro:
-    name, equals, value = definition.partition("=")
-    return define_option(name, value if equals else "1")
-
-
 @cache
 def _language_macros() -> dict[str, Macro]:
-    definitions = [
+    texts = [
         *_CONSTANTS.split(),
         *(f"cl_khr_{name}" for name in _EXTENSIONS.split()),
         *(f"CLK_{name}={code}" for code, name in enumerate(_CHANNEL_ORDERS.split(), 0x10B0)),
@@ -123,4 +94,5 @@ def _language_macros() -> dict[str, Macro]:
             for ending, suffix in (("", ""), ("_F", "f"), ("_H", "h"))
         ),
     ]
-    return BUILT_INS | {macro.name: macro for macro in map(_from_text, definitions)}
+    macros = (define_option(*definition(text)) for text in texts)
+    return BUILT_INS | {macro.name: macro for macro in macros}

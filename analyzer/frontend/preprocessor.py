@@ -18,7 +18,8 @@ from .files import ALTERNATIVES, OPENERS, Unit, find_include, read_unit
 from .limits import MAX_EXPANDED_TOKENS, MAX_INCLUDE_DEPTH, MAX_INCLUDES, MAX_TOKENS, MAX_VARIANTS, LimitError
 from .macros import Kind, Macro, define, define_option, macro_name
 from .memo import Lookups, Memo
-from .predefined import include_folders, initial_macros, macro_text
+from .options import include_folders, macro_text
+from .predefined import initial_macros
 from .source import Program
 from .tokens import Item, Mark, Origin, Token, spell, too_long
 

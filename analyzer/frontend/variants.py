@@ -9,14 +9,10 @@ from pycparser import c_ast
 
 from ..arrays import Array
 from ..errors import SourceError
+from ..runtime import deep_work
 from .declarations import DeclarationReader
-from .files import source_error
-from .lexemes import BUILT_IN_TYPES
-from .limits import room_to_nest
 from .preprocessor import Preprocessor, Stream
-from .source import Program, read_source
-
-__all__ = ["BUILT_IN_TYPES", "Variant", "parse_variants", "read_source", "source_error"]
+from .source import Program
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +41,7 @@ def parse_variants(
         return []
     reader = DeclarationReader()
     try:
-        with room_to_nest():
+        with deep_work():
             streams = list(Preprocessor(program, settings, macros).streams(rows))
             variants = [_parse(stream, reader) for stream in streams]
     except SourceError as error:

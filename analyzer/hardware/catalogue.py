@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..errors import InputError
-from .description import Description, build_device, near_names, read_description
+from ..problem.messages import suggestion
+from .description import Description, build_device, read_description
 from .device import Device
 
 Folder = Literal["devices", "architectures"]
@@ -30,7 +31,7 @@ def load_device(device: str | os.PathLike[str] | Device) -> Device:
     if name in names("architectures"):
         members = [other for other in device_names() if name in _lineage(other)]
         raise InputError(f"{device!r} is an architecture; its devices are {', '.join(members)}")
-    advice = near_names(name, device_names()) or "; `wgprune devices` lists the catalogue"
+    advice = suggestion(name, device_names(), "`wgprune devices` lists the catalogue")
     raise InputError(f"unknown device {device!r}{advice}")
 
 
@@ -65,7 +66,7 @@ def resolve(description: Description, default_name: str, place: str) -> Device:
     known = names("architectures") + device_names()
     if parent not in known:
         raise InputError(
-            f"{place}: inherits {own['inherits']!r}, which is not in the catalogue{near_names(parent, known)}"
+            f"{place}: inherits {own['inherits']!r}, which is not in the catalogue{suggestion(parent, known)}"
         )
     architecture = next(other for other in _lineage(parent) if other not in device_names())
     return build_device(name, architecture, {**inherited_values(parent), **own}, place)

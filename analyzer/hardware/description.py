@@ -1,14 +1,13 @@
-"""The TOML format of device descriptions: reading one file, checking its figures, and writing one."""
+"""The TOML format of device descriptions: reading one file and checking its figures."""
 
-import json
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..problem.messages import suggestion
 from .device import Device
 
 MAX_FILE_BYTES = 1 << 20
@@ -81,13 +80,6 @@ def parse_description(text: str, place: str) -> Description:
     return Description(values, origins)
 
 
-def description_text(head: Mapping[str, Any], figures_by_origin: Mapping[str, Mapping[str, Any]]) -> str:
-    """A file with the keys of `head` on top, then a table of figures for each origin."""
-    sections = [_assignments(head)]
-    sections += [f"[{origin}]\n{_assignments(table)}" for origin, table in figures_by_origin.items() if table]
-    return "\n".join(sections)
-
-
 def build_device(name: str, architecture: str, values: Mapping[str, Any], place: str) -> Device:
     """The device with these figures, which must be complete and agree with each other."""
     if missing := [key for key in FIGURES if key not in values]:
@@ -101,21 +93,9 @@ def build_device(name: str, architecture: str, values: Mapping[str, Any], place:
     return device
 
 
-def near_names(name: str, names: Iterable[str]) -> str:
-    """A question to end an error with, or nothing where no name is near."""
-    known = list(names)
-    near = [other for other in known if name and name in other][:5] or get_close_matches(name, known)
-    return f"; did you mean {' or '.join(near)}?" if near else ""
-
-
-def _assignments(values: Mapping[str, Any]) -> str:
-    # JSON spells text, numbers, booleans and lists as TOML does.
-    return "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())
-
-
 def _checked(key: str, value: Any, place: str) -> Any:
     if key not in _KEYS:
-        raise InputError(f"{place}: unknown key {key!r}{near_names(key.lower(), _KEYS)}")
+        raise InputError(f"{place}: unknown key {key!r}{suggestion(key, _KEYS)}")
     kind = _KEYS[key]
     if not _has_type(value, kind):
         raise InputError(f"{place}: {key} must be {_WANTED[kind]}, not {value!r:.60}")

@@ -99,20 +99,20 @@ def _nearest_gpu(live: LiveDevice) -> tuple[Device, bool, bool]:
     # Mesa puts the chip in brackets after the name, and Qualcomm gives the model only in the version.
     labels = [live.board_name, live.name.partition(" (")[0], live.name, live.version]
     capability = ["sm_{}{}".format(*live.nvidia_capability)] if live.nvidia_capability else []
-    architecture = _best_match("architectures", [*capability, *labels])
-    if name := _best_match("devices", labels):
+    architecture = best_match("architectures", [*capability, *labels])
+    if name := best_match("devices", labels):
         device = load_device(name)
         # One name can cover chips with some units switched off, and slices of a GPU.
         if _compute_units(live, device) == device.compute_units:
             return device, True, False
         architecture = architecture or device.architecture
-    family = architecture or _best_match("architectures", [f"vendor {live.vendor}"]) or "generic-gpu"
+    family = architecture or best_match("architectures", [f"vendor {live.vendor}"]) or "generic-gpu"
     relatives = [device for device in map(load_device, names("devices")) if device.architecture == family]
     nearest = min(relatives, key=lambda other: abs(log(_compute_units(live, other) / other.compute_units)))
     return nearest, False, architecture is None
 
 
-def _best_match(folder: Folder, labels: list[str]) -> str | None:
+def best_match(folder: Folder, labels: list[str]) -> str | None:
     """The entry with the most specific pattern for the first label that any entry matches."""
     for label in labels:
         words = " ".join(re.findall(r"\w+", re.sub(r"\((r|tm)\)", " ", label.lower())))

@@ -14,12 +14,12 @@ from ..estimate.constants import Fit
 from ..estimate.fitting import Sample
 from ..hardware.catalogue import device_names, load_device
 from ..hardware.device import Device
-from ..hardware.live import _best_match
+from ..hardware.live import best_match
 from ..problem.loading import load_problem
 from ..problem.model import LOCAL_NAMES, Candidates, Problem
 from ..problem.names import columns_of
 from ..problem.space import count_rows
-from ..problem.tables import Table, _find_header, _read_lines, read_table
+from ..problem.tables import Table, find_header, read_lines, read_table
 from ..search.study import Study
 from .formats import read_results
 
@@ -126,15 +126,15 @@ def device_called(name: str, reported: str = "") -> Device:
         return load_device(name)
     except InputError:
         labels = [reported, name.replace("_", " ")]
-        if listed := reported if reported in device_names() else _best_match("devices", labels):
+        if listed := reported if reported in device_names() else best_match("devices", labels):
             return load_device(listed)
         raise
 
 
 def _listed(folder: Path) -> Iterator[Measured]:
     path = folder / _INDEX
-    lines = _read_lines(path)
-    start, delimiter, header = _find_header(path, lines, ["case", "device", "family", "absolute"])
+    lines = read_lines(path)
+    start, delimiter, header = find_header(path, lines, ["case", "device", "family", "absolute"])
     rows, seen = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True), set()
     try:
         for row in rows:

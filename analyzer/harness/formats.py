@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..problem.fields import Field
 from ..problem.model import LOCAL_NAMES, Problem
 from ..problem.space import as_column
-from ..problem.tables import Table, _read_lines
+from ..problem.tables import Table, read_lines
 
 BLOCK_SIZE_NAMES = ("block_size_x", "block_size_y", "block_size_z")
 T4_INVALIDITY = {
@@ -63,7 +63,7 @@ def read_results(path: Path, problem: Problem) -> tuple[Table, str]:
 
 
 def _document(path: Path) -> Any:
-    text = "".join(_read_lines(path))
+    text = "".join(read_lines(path))
     try:
         return json.loads(text)
     except (ValueError, RecursionError) as error:

@@ -9,7 +9,8 @@ from typing import Any, Literal
 from pycparser import c_ast
 
 from ..errors import InputError, Position
-from ..frontend.variants import Variant, source_error
+from ..frontend.files import source_error
+from ..frontend.variants import Variant
 from ..ir.build import leaf
 from ..ir.kernel import Argument, Buffer, Kernel
 from ..runtime import deep_work

@@ -8,6 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from ..arrays import Array
 from ..errors import InputError
+from ..frontend.options import split_options
 from ..frontend.source import Program, Source, read_source
 from .checks import check_problem
 from .fields import Field
@@ -206,10 +207,7 @@ def _options(field: Field, program: Program) -> tuple[str, ...]:
     """The words, with -I paths made absolute where they start from another folder than the program's."""
     if field.folder == program.folder:
         return field.words()
-    words, result = iter(field.words()), []
-    for word in words:
-        is_include = word.startswith("-I")
-        result += (
-            ["-I", str((field.folder / (word[2:] or next(words, ""))).absolute())] if is_include else [word]
-        )
-    return tuple(result)
+    words: list[str] = []
+    for flag, word in split_options(field.words()):
+        words += [flag, str((field.folder / word).absolute())] if flag == "-I" else [flag + word]
+    return tuple(words)

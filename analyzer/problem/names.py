@@ -1,11 +1,12 @@
 """What the names in a problem's expressions stand for, and what to call a candidate."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ..arrays import Array
+from ..frontend.options import definitions
 from .model import GLOBAL_NAMES, LOCAL_NAMES, Candidates, Problem
 
 _REAL = re.compile(r"([+-]?(?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[+-]?\d+)?)f?", re.IGNORECASE)
@@ -21,16 +22,8 @@ def parse_number(text: str) -> int | float | str:
 def constants_of(problem: Problem) -> dict[str, Any]:
     """The names with one value in all candidates: numeric arguments, macros set by -D, and defines."""
     numbers = {name: value for name, value in problem.args.items() if isinstance(value, int | float)}
-    macros = {**dict(_option_macros(problem.program.options)), **problem.program.defines}
-    return numbers | {name: parse_number(v) if isinstance(v, str) else v for name, v in macros.items()}
-
-
-def _option_macros(options: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-    words = iter(options)
-    for word in words:
-        if word.startswith("-D"):
-            name, equals, value = (word[2:] or next(words, "")).partition("=")
-            yield name, value if equals else "1"
+    macros = dict(definitions(problem.program))
+    return numbers | {name: parse_number(text) for name, text in macros.items() if text is not None}
 
 
 def size_columns(names: tuple[str, ...], sizes: Array) -> dict[str, Array]:

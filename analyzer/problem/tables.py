@@ -48,12 +48,12 @@ class Table:
 
 def read_table(path: Path | str, problem: Problem) -> Table:
     """A .csv or .csv.gz file with a column for each parameter, or `local_x`..."""
-    lines = _read_lines(Path(path))
+    lines = read_lines(Path(path))
     readers: dict[str, Reader] = dict.fromkeys(LOCAL_NAMES, _integer)
     for name, values in problem.parameters.items():
         is_text = any(isinstance(value, str) for value in values)
         readers[name] = cache(partial(_text, spelling=_spellings(map(str, values)))) if is_text else _integer
-    start, delimiter, header = _find_header(path, lines, [*readers])
+    start, delimiter, header = find_header(path, lines, [*readers])
     lines = lines[start:]
     decimal_comma = delimiter != "," and any(map(_DECIMAL_COMMA.search, lines))
     readers |= {"time_ms": _comma_time if decimal_comma else _time, "status": _status}
@@ -88,7 +88,7 @@ def as_rows(candidates: Path | str | Table | Mapping[str, Any], problem: Problem
     return columns
 
 
-def _read_lines(path: Path) -> list[str]:
+def read_lines(path: Path) -> list[str]:
     opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
@@ -112,7 +112,7 @@ def _spellings(known: Iterable[str]) -> Callable[[str], str]:
     return lambda word: word if word in exact else folded.get(word.lower(), word)
 
 
-def _find_header(path: Path | str, lines: list[str], wanted: list[str]) -> tuple[int, str, list[str]]:
+def find_header(path: Path | str, lines: list[str], wanted: list[str]) -> tuple[int, str, list[str]]:
     """The header's line number, the delimiter, and the column names as the problem spells them."""
     known = [*wanted, "time_ms", "status"]
     spelling = _spellings(known)
