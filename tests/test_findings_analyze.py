@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -171,7 +172,7 @@ def test_the_pass_in_the_manual(run, monkeypatch):
         "    }\n"
         "    atomic_inc(total + 1);\n}"
     )
-    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setattr("sys.path", sys.path.copy())
     status, out, _ = run("sum.cl", "--pass", "checks:atomics_in_loops", "--fail-on", "contended-atomic")
     assert (status, re.findall(r"sum\.cl:(\d).*\[contended-atomic\]", out)) == (1, ["3"])
     assert run("sum.cl", "--pass", "checks:absent")[0] == 2

@@ -260,6 +260,7 @@ def chain(length, step):
     ("text", "before", "cause"),
     [
         ("a[0] = missing;", "", "'missing' is not declared"),
+        ("a[0] = TILE;", "", "'TILE' is not declared; if it is a macro, give it with -D or --param"),
         ("{ int x; } x = 1;", "", "'x' is not declared"),
         ("float2 v; a[0] = v.z;", "", "no component 'z'"),
         ("struct { int x; } s; s.y = 1;", "", "no member 'y'"),

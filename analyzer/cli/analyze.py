@@ -1,12 +1,11 @@
 """State facts and findings about each kernel, for any launch."""
 
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from pkgutil import resolve_name
 from shutil import copymode
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..errors import InputError, WgpruneError
 from . import flags
@@ -27,8 +26,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_model(parser, "no macros of a vendor, and warps of 32")
     purpose = "exit with status 1 if there is such a finding; `all` for any"
     add("--fail-on", action="extend", default=[], type=flags.split_list, metavar="ID,...", help=purpose)
-    purpose = "an analysis of your own, from a module that Python can import; repeatable"
-    add("--pass", dest="passes", action="append", default=[], type=_pass, metavar="MODULE:NAME", help=purpose)
+    purpose = "an analysis of your own, from a module here or one that Python can import; repeatable"
+    add("--pass", dest="passes", action="append", default=[], metavar="MODULE:NAME", help=purpose)
     flags.add_output(parser, ("text", "json", "dot", "sarif", "findings"))
     group = parser.add_argument_group("writing the source back (to standard output, in place of the facts)")
     add = group.add_mutually_exclusive_group().add_argument
@@ -75,7 +74,7 @@ def _report(options: Namespace) -> None:
         analysis = analyze(
             *options.sources,
             device=options.device,
-            passes=options.passes,
+            passes=[flags.load_function(name, "--pass") for name in options.passes],
             on_error=errors.append,
             progress=progress,
             **_build(options),
@@ -101,13 +100,3 @@ def _build(options: Namespace) -> "Build":
 
 def _size(text: str) -> list[int]:
     return [flags.at_least(1)(side) for side in flags.split_list(text.lower().replace("x", ","))]
-
-
-def _pass(name: str) -> Any:
-    try:
-        found = resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise ArgumentTypeError(f"{error} (is its folder in PYTHONPATH?)") from None
-    if not callable(found):
-        raise ArgumentTypeError(f"expected MODULE:FUNCTION, found {name!r}")
-    return found

@@ -1,10 +1,8 @@
 """Score the model and baselines against measured tables."""
 
-import os
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
-from typing import Any
 
 from ..errors import InputError
 from . import flags
@@ -48,7 +46,7 @@ def run(options: Namespace) -> None:
 
     if options.jobs > _MAX_JOBS:
         raise InputError(f"--jobs: {options.jobs} is past the limit of {_MAX_JOBS}")
-    rankers = {name: _ranker(name) for name in options.ranker}
+    rankers = {name: flags.load_function(name, "--ranker") for name in options.ranker}
     pool = ProcessPoolExecutor(options.jobs, get_context("spawn")) if options.jobs > 1 else nullcontext()
     with pool as executor, Progress(options.quiet) as progress:
         evaluation = evaluate(
@@ -66,17 +64,3 @@ def run(options: Namespace) -> None:
     if evaluation.failed:
         causes = "".join(f"\n  {name}: {cause}" for name, cause in evaluation.failed.items())
         raise InputError(f"these could not be used, and the scores leave them out:{causes}")
-
-
-def _ranker(name: str) -> Any:
-    """The module may lie in the current folder, as for `python -m`."""
-    from pkgutil import resolve_name
-
-    sys.path.insert(0, os.getcwd())
-    try:
-        function = resolve_name(name.replace(".py:", ":"))
-    except Exception as error:
-        raise InputError(f"--ranker {name}: {type(error).__name__}: {error}") from None
-    if not callable(function):
-        raise InputError(f"--ranker {name}: expected MODULE:FUNCTION")
-    return function

@@ -1,10 +1,14 @@
 """Flags that several commands share, and the reading of their values."""
 
 import math
+import os
 import re
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+from ..errors import InputError
 
 if TYPE_CHECKING:
     from ..problem.model import Problem
@@ -124,6 +128,20 @@ def at_least(lowest: int) -> Callable[[str], int]:
         return int(text)
 
     return read
+
+
+def load_function(name: str, flag: str) -> Any:
+    """The module may lie in the current folder, as for `python -m`."""
+    from pkgutil import resolve_name
+
+    sys.path.insert(0, os.getcwd())
+    try:
+        function = resolve_name(name.replace(".py:", ":"))
+    except Exception as error:
+        raise InputError(f"{flag} {name}: {type(error).__name__}: {error}") from None
+    if not callable(function):
+        raise InputError(f"{flag} {name}: expected MODULE:FUNCTION")
+    return function
 
 
 def split_list(text: str) -> list[str]:

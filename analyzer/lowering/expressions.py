@@ -34,7 +34,8 @@ _ONE = single(const(1))
 def _lookup(context: Context, node: Node) -> Storage | Operand:
     entry = context.names.get(node.name) or context.unit.names.get(node.name)
     if entry is None:
-        raise Fault(f"'{node.name}' is not declared", context.position(node))
+        advice = "; if it is a macro, give it with -D or --param" if node.name.isupper() else ""
+        raise Fault(f"'{node.name}' is not declared{advice}", context.position(node))
     return entry
 
 

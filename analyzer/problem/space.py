@@ -211,9 +211,9 @@ def _sizes(key: str, formulas: Sequence[Formula], names: Mapping[str, Any], coun
         fractional = value % 1 != 0 if value.dtype.kind == "f" else np.False_
         if (bad := (value < 1) | (value > limit) | fractional).any():
             row = int(bad.argmax())
-            advice = "; divide with // or ceil_div" if fractional.any() else ""
             found = f"{formula!r} is {value[row]}{values_at(formula, names, row)}"
-            raise InputError(f"{key}: {found}, not a whole number from 1 to {limit:,}{advice}")
+            advice = "; divide with // or ceil_div" if fractional.any() else f" from 1 to {limit:,}"
+            raise InputError(f"{key}: {found}, not a whole number{advice}")
         sizes[:, axis] = value
     return sizes
 
