@@ -218,3 +218,52 @@ def test_a_launch_that_keeps_killing_the_whole_process_is_passed_over(store, mon
                 run(faulty(), [16], store)
         [trial] = run(faulty(), [16], store).trials
     assert trial.status == "crashed" and "3 of its launches" in trial.detail
+
+
+TWO_OUTPUTS = """
+__kernel void both(__global const float* x, __global float* y, __global float* z) {
+    int i = get_global_id(0);
+    y[i] = 2 * x[i];
+    z[i] = get_local_size(0) == 2 && x[0] > 0 ? 0 : x[i];
+}
+"""
+
+
+@pytest.mark.parametrize("baseline", [None, {"local_x": 64}])
+def test_outputs_that_the_reference_leaves_out_are_compared_too(store, baseline):
+    problem = make_problem(
+        TWO_OUTPUTS, global_size=256, args={"x": X}, reference={"y": 2 * X}, baseline=baseline
+    )
+    tuning = run(problem, [2, 16, 32, 64], store)
+    assert statuses(tuning) == {2: "wrong_result", 16: "ok", 32: "ok", 64: "ok"}
+    assert tuning.best.checked == "reference"
+
+
+STRIPS = """
+__kernel void strips(__global float* y, int n) {
+    for (int k = 0; k < K; ++k) {
+        int i = get_global_id(0) * K + k;
+        if (i < n) y[i] = i;
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("baseline", [None, {"K": 1}])
+def test_a_candidate_that_stops_short_of_the_end_is_wrong(store, baseline):
+    fields = {"args": {"n": 100}, "parameters": {"K": [1, 2, 3, 4]}, "baseline": baseline}
+    problem = make_problem(STRIPS, global_size="n // K", local_size=1, **fields)
+    trials = tune(problem, on="portable", budget=4, store=store).trials
+    faults = {trial.settings["K"]: trial.detail for trial in trials}
+    assert faults == {1: "", 2: "", 3: "y: it reaches 99 values, not 100", 4: ""}
+
+
+def test_an_image_has_the_extents_that_the_problem_gives(store):
+    source = """__kernel void sides(read_only image2d_t src, __global int2* out) {
+        out[get_global_id(0)] = get_image_dim(src);
+    }"""
+    args = {"src": {"size": 4 * 60}, "src.width": "2 * W", "src.height": 6}
+    problem = make_problem(
+        source, global_size=4, defines={"W": 5}, args=args, reference={"out": np.tile([10, 6], 4)}
+    )
+    assert statuses(run(problem, [4], store)) == {4: "ok"}

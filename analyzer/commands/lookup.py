@@ -20,6 +20,7 @@ from ..hardware.live import describe
 from ..ir.kernel import Argument
 from ..lowering.program import Lowerer
 from ..passes.facts import find_facts
+from ..problem.arguments import field_values
 from ..problem.loading import load_problem, make_problem
 from ..problem.model import Memory
 from ..runtime import deep_work
@@ -142,5 +143,4 @@ def _value(argument: Argument, given: Any) -> Hashable:
         return Memory(size=given.size // argument.buffer.element.bytes)
     if len(argument.fields) == 1 and isinstance(given, int | float | np.number):
         return given.item() if isinstance(given, np.number) else given
-    packed = np.asarray(given).tobytes()
-    return tuple(np.frombuffer(packed, leaf.type.dtype, 1, offset).item() for leaf, offset in argument.fields)
+    return tuple(number.item() for number in field_values(argument, given).values())

@@ -10,18 +10,16 @@ from ..arrays import Array, ceil_div
 from ..errors import InputError
 from ..ir.kernel import Access, Argument, Kernel
 from ..ir.types import Scalar
+from ..lowering.datatypes import IMAGE_DIMENSIONS
+from ..problem.arguments import IMAGE_AXES, field_values, given_data
 from ..problem.expressions import evaluate
-from ..problem.model import Memory, Problem
+from ..problem.model import Formula, Memory, Problem
 from ..search.ranking import KernelUse
 from .identity import nominal_global_size
 from .launch import LocalArg, MemoryArg, SamplerArg, components, varied_values
 
 DEFAULT_SAMPLER = 0x12
 """CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST"""
-
-
-def given_data(problem: Problem) -> dict[str, Array]:
-    return {n: v.data for n, v in problem.args.items() if isinstance(v, Memory) and v.data is not None}
 
 
 def bind_argument(
@@ -40,8 +38,7 @@ def bind_argument(
             f"Give its contents, as in --arg {argument.name}=data.npy"
         )
     if argument.kind == "image":
-        size = evaluate(given.size, names, where) if isinstance(given, Memory) and given.size else None
-        return _image(argument, data, size, problem, use)
+        return _image(argument, data, problem, use, names)
     size = use.sizes.get(argument.name)
     if size is None and data is None:
         raise InputError(f"{where}: analysis cannot bound its size. Give it, as in --size {argument.name}=N")
@@ -58,12 +55,12 @@ def bind_argument(
 
 def _value(argument: Argument, args: Mapping[str, Any], names: Mapping[str, Any]) -> bytes:
     """A scalar, vector or struct. One that is left out decides no address, so any value will do."""
-    given, count = args.get(argument.name), len(argument.fields)
-    if isinstance(given, np.void | np.ndarray) and (given.dtype.kind == "V" or given.size != count):
-        return given.tobytes()
+    given = args.get(argument.name)
+    if isinstance(given, np.void | np.ndarray):
+        args = {**field_values(argument, given), **{n: v for n, v in args.items() if n != argument.name}}
     packed = bytearray(argument.bytes)
-    for place, (leaf, offset) in enumerate(argument.fields):
-        value: Any = given.flat[place] if isinstance(given, np.ndarray) else args.get(leaf.attr, given)
+    for leaf, offset in argument.fields:
+        value = args.get(leaf.attr, given)
         if value is None:
             value = varied_values(leaf.attr, leaf.type.dtype, 1)
         field = np.asarray(evaluate(value, names, f"args.{leaf.attr}")).astype(leaf.type.dtype)
@@ -72,12 +69,12 @@ def _value(argument: Argument, args: Mapping[str, Any], names: Mapping[str, Any]
 
 
 def _image(
-    argument: Argument, data: Array | None, size: int | None, problem: Problem, use: KernelUse
+    argument: Argument, data: Array | None, problem: Problem, use: KernelUse, names: Mapping[str, Any]
 ) -> MemoryArg:
     kind, component = argument.type_name, _component_type(argument, use.kernel)
-    dimensions = int(kind.removeprefix("image")[0]) + ("array" in kind)
+    dimensions = IMAGE_DIMENSIONS[kind]
     if data is None:
-        dtype, shape = component.dtype, (*_extents(problem, dimensions, size), 4)
+        dtype, shape = component.dtype, (*_extents(argument.name, dimensions, problem, names), 4)
     else:
         dtype = np.dtype(f"{data.dtype.kind}4") if data.itemsize == 8 else data.dtype
         shape = (*data.shape, 1) if data.ndim == dimensions else data.shape
@@ -102,7 +99,18 @@ def _component_type(image: Argument, kernel: Kernel) -> Scalar:
     return next((access.values[0].type for access in accesses), Scalar.FLOAT)
 
 
-def _extents(problem: Problem, dimensions: int, size: int | None) -> tuple[int, ...]:
-    """Those of the launch. A given size, in components, sets the outermost one."""
-    *inner, outer = nominal_global_size(problem)[:dimensions]
-    return (ceil_div(size, 4 * math.prod(inner)) if size else outer, *reversed(inner))
+def _extents(image: str, dimensions: int, problem: Problem, names: Mapping[str, Any]) -> tuple[int, ...]:
+    """Outermost first: as given, or else those of the launch. A size, in components, sets the outermost."""
+
+    def count(formula: Formula, key: str) -> int:
+        value = evaluate(formula, names, f"args.{key}")
+        if isinstance(value, str) or value < 1 or value % 1:
+            raise InputError(f"args.{key}: expected a whole number above 0, found {value!r}")
+        return int(value)
+
+    keys, given = [f"{image}.{axis}" for axis in IMAGE_AXES[:dimensions]], problem.args.get(image)
+    launch = nominal_global_size(problem)
+    *inner, outer = (count(problem.args.get(key, side), key) for key, side in zip(keys, launch, strict=False))
+    if isinstance(given, Memory) and given.size and keys[-1] not in problem.args:
+        outer = ceil_div(count(given.size, image), 4 * math.prod(inner))
+    return (outer, *reversed(inner))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..arrays import Array
 from ..hardware.live import LiveDevice
+from ..problem.arguments import given_data
 from ..search.ranking import Ranking
-from .arguments import given_data
 from .builds import included_files
 from .executor import Executor, Run
 from .identity import Choice, identify

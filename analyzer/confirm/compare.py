@@ -23,7 +23,7 @@ def default_rtol(dtype: np.dtype[Any], terms: float) -> float:
 def difference(
     actual: Array, expected: Array, inputs: int = 1, rtol: float | None = None, atol: float | None = None
 ) -> str:
-    """How `actual` differs, or "". It may be a sum of `inputs` values. Padding on either one is ignored."""
+    """How `actual` differs, or "". It may be a sum of `inputs` values. Only what both have is compared."""
     count = min(actual.size, expected.size)
     actual, expected = actual.reshape(-1)[:count], expected.reshape(-1)[:count]
     agree = _test(actual, expected, inputs / count, rtol, atol)

@@ -5,14 +5,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from ..arrays import Array
 from ..errors import InputError
+from ..problem.arguments import given_data
 from ..problem.model import Problem
-from .arguments import given_data
 from .compare import difference
 from .identity import Choice, fingerprint
 from .jobs import Job
-from .launch import components, digest
+from .launch import components, digest, varied_values
 from .store import Study
 
 Checked = Literal["reference", "baseline", "agreement", "unchecked"]
@@ -63,28 +65,31 @@ class Judge:
 
     def admit(self, output: Output) -> None:
         """The baseline's output comes first."""
-        choice = output.job.choice
+        choice, problem = output.job.choice, self._problem
+        if problem.reference or problem.check:
+            fault = self._against_reference(output) or self._against_check(output)
+            self._verdicts[choice] = "reference", fault
+            if fault or problem.check:
+                return
+            # The outputs that the reference leaves out can be wrong too.
+            rest = output.digests.keys() - (problem.reference or {}).keys()
+            output = Output(output.job, {name: output.digests[name] for name in sorted(rest)})
         if choice == self._baseline:
             self._standard = output
-        if self._problem.reference or self._problem.check:
-            self._verdicts[choice] = (
-                "reference",
-                self._against_reference(output) or self._against_check(output),
-            )
-        elif self._standard and output.comparable.keys() & self._standard.comparable.keys():
-            self._verdicts[choice] = "baseline", self._between(output, self._standard)
+        if self._standard and output.comparable.keys() & self._standard.comparable.keys():
+            if (fault := self._between(output, self._standard)) or not problem.reference:
+                self._verdicts[choice] = "baseline", fault
         elif output.comparable:
             self._vote(output)
 
     def verdict(self, choice: Choice) -> tuple[Checked, str]:
         """What the output was compared with, and what is wrong with it, or ""."""
-        if choice not in self._votes:
+        majority = self._majority()
+        if choice not in self._votes or majority is None:
             return self._verdicts.get(choice, ("unchecked", ""))
-        faction, majority = self._votes[choice], self._majority()
-        if majority is None:
-            return "unchecked", ""
-        fault = self._disputes.get((faction, majority), "its output differs from the majority's")
-        return "agreement", "" if faction == majority else fault
+        if (faction := self._votes[choice]) == majority:
+            return self._verdicts.get(choice, ("agreement", ""))
+        return "agreement", self._disputes.get((faction, majority), "its output differs from the majority's")
 
     @property
     def undecided(self) -> bool:
@@ -117,7 +122,8 @@ class Judge:
             actual, choice = self._held.get(output.job.choice) or self._fetch(output.job), standard.job.choice
             if choice not in self._held:
                 self._held[choice] = self._fetch(standard.job)
-            return self._difference(output.job, actual, {name: self._held[choice][name] for name in names})
+            expected = {name: self._held[choice][name] for name in names}
+            return self._difference(output.job, actual, expected) or _unequal_reach(actual, expected)
 
         return self._remembered([ours, theirs], compare) if names else ""
 
@@ -179,6 +185,18 @@ class Judge:
         if answer is None:
             self._study.remember(question, answer := compare())
         return answer
+
+
+def _unequal_reach(actual: Mapping[str, Array], expected: Mapping[str, Array]) -> str:
+    """Analysis ends a buffer where its candidate stops, so the rest of a longer one must be untouched."""
+    for name in expected:
+        shorter, longer = sorted((actual[name], expected[name]), key=np.size)
+        if shorter.size < longer.size:
+            untouched = varied_values(name, longer.dtype, longer.size)
+            if longer.reshape(-1)[shorter.size :].tobytes() != untouched[shorter.size :].tobytes():
+                ours, theirs = actual[name].size, expected[name].size
+                return f"{name}: it reaches {ours:,} values, not {theirs:,}"
+    return ""
 
 
 def _ask(check: Callable[[Mapping[str, Array]], bool], buffers: Mapping[str, Array]) -> str:

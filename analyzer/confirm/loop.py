@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Literal, Protocol
+from typing import Protocol
 
 from ..problem.names import label
 from ..search.learner import Learner
 from ..search.ranking import Ranking
-from .results import Trial
+from .results import Stopped, Trial
 
-Stopped = Literal["budget", "converged", "exhausted"]
 Progress = Callable[[str], None]
 
 MAX_UNDECIDED = 12

@@ -14,6 +14,8 @@ from .identity import Choice
 from .judge import Checked
 from .process import Status
 
+Stopped = Literal["budget", "converged", "exhausted"]
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -71,7 +73,7 @@ class Tuning:
     """None for a replay."""
     trials: tuple[Trial, ...]
     """In the order tried."""
-    stopped: Literal["budget", "converged", "exhausted"]
+    stopped: Stopped
     gain: Gain | None = None
     notes: tuple[str, ...] = ()
     failure: str = ""
