@@ -13,12 +13,10 @@ or 4096 components if it finds none.
 
 import argparse
 import json
-import os
 import re
 import shlex
 import statistics
 import time
-import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir
@@ -28,6 +26,7 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from pocl_build import build_seconds
 
 import wgprune
 from wgprune.commands.devices import choose_model
@@ -121,23 +120,6 @@ def outcomes_of(device, only, entry):
     except wgprune.InputError as error:
         return [Outcome(f"{name}:{k}", failure=str(error)) for k in entry.get("kernels", ["*"])]
     return [try_kernel(f"{name}:{k}", program, k, device) for k in kernels if re.search(only, f"{name}:{k}")]
-
-
-def build_seconds(source, options):
-    """One uncached build of the kernel's program on PoCL, or None if PoCL refuses it."""
-    os.environ["POCL_KERNEL_CACHE"] = "0"
-    import pyopencl as cl
-
-    platform = next(p for p in cl.get_platforms() if "Portable" in p.name)
-    context = cl.Context(platform.get_devices()[:1])
-    with warnings.catch_warnings(action="ignore"):
-        cl.Program(context, "__kernel void warm_up() {}").build(cache_dir=False)
-        start = time.process_time()
-        try:
-            cl.Program(context, source).build(options, cache_dir=False)
-        except cl.Error:
-            return None
-    return time.process_time() - start
 
 
 def report(outcomes, builds):

@@ -18,6 +18,9 @@ from .traffic import Spills, traffic_of
 _DRAIN_WAVES = 0.5
 """Groups that are out of step end, on average, half a wave before the last one."""
 
+_RAGGED_COST = 0.02
+"""Of a part-filled warp, beyond what is counted: it settles ties that the model is too coarse to break."""
+
 SWITCHES = ("arithmetic", "issue", "local memory", "L1", "L2", "DRAM", "latency", "last wave", "registers")
 """The parts of the model that a study can switch off."""
 
@@ -85,6 +88,8 @@ def estimate(
     cycles = (1 - drifted) * in_step + drifted * (waves + _DRAIN_WAVES) * wave
     if without == "last wave":
         cycles = waves * wave
+
+    cycles = cycles * np.where(w.group_size % device.warp_size, 1 + _RAGGED_COST, 1)
 
     ms_per_cycle, launch_ms = 1e-3 / device.clock_mhz, 1e-3 * device.launch_us
     terms = {name: busiest * ms_per_cycle * limit for name, limit in (core | outer).items()}

@@ -38,6 +38,7 @@ def analysis() -> Iterator[None]:
         yield
 
 
+@analysis()
 def rank_candidates(
     problem: Problem,
     device: Device,

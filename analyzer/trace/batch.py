@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -53,11 +52,15 @@ class Questions:
 
     def __iter__(self) -> Iterator[Query[Any]]:
         facts = self._facts
-        domains = {work.domain for work in facts.work} | {domain for _, domain in facts.syncs}
-        domains |= {site.domain for site in facts.sites}
-        domains |= {loop.domain[:end] for loop in facts.loops for end in (-1, None)}
-        yield from map(CountQuery, domains)
-        yield from self.requests.values()
+        requests: dict[Domain, list[RequestQuery]] = defaultdict(list)
+        for site, query in self.requests.items():
+            requests[site.domain].append(query)
+        domains = [site.domain for site in facts.sites] + [work.domain for work in facts.work]
+        domains += [domain for _, domain in facts.syncs]
+        domains += [loop.domain[:end] for loop in facts.loops for end in (-1, None)]
+        for domain in dict.fromkeys(domains):
+            yield CountQuery(domain)
+            yield from requests[domain]
         yield from (query for query, _ in self.families)
 
 
@@ -71,7 +74,7 @@ class BatchTrace:
         self.group_size = np.prod([self.scope.column(size) for size in LOCAL_SIZES], axis=0)
         counts = [self.scope.column(count).astype(float) for count in GROUP_COUNTS]
         self.row_groups, self.plane_groups, self.groups = np.cumprod(counts, axis=0)
-        self.counts = cache(self._counts)
+        self._counts: dict[Domain, Counts] = {}
         self.unrolling = Unrolling(self.facts, self.scope, self.counts)
         self.sites = {site: self._site(site, query) for site, query in questions.requests.items()}
 
@@ -79,8 +82,10 @@ class BatchTrace:
         for query, sites in self._questions.families:
             yield self._tables.ask(query, self.rows), [self.sites[site] for site in sites]
 
-    def _counts(self, domain: Domain) -> Counts:
-        return self._tables.ask(CountQuery(domain), self.rows)
+    def counts(self, domain: Domain) -> Counts:
+        if domain not in self._counts:
+            self._counts[domain] = self._tables.ask(CountQuery(domain), self.rows)
+        return self._counts[domain]
 
     def _site(self, site: Site, query: RequestQuery) -> SiteTrace:
         counts, request = self.counts(site.domain), self._tables.ask(query, self.rows)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class FootprintQuery:
     bases: tuple[Value, ...]
     """One for each access."""
     bytes: int
+    samples_lanes: ClassVar[bool] = False
 
     @staticmethod
     def of(sites: Sequence[Site]) -> "FootprintQuery":

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
-from typing import Any, NamedTuple
+from functools import lru_cache, partial, reduce
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..ir.values import Value
 from ..passes.addresses import Term
 from ..passes.domains import Domain, values_of
 from ..passes.facts import Site
+from ..passes.polynomial import polynomial, value_of
 from ..passes.uniformity import LOCAL_IDS, varies_by_lane
 from .sampling import Points, Sampler
 
@@ -52,6 +53,7 @@ class RequestQuery:
     bytes: int
     widths: tuple[int, ...]
     """Those that the compiler may choose."""
+    samples_lanes: ClassVar[bool] = True
 
     @staticmethod
     def of(site: Site) -> "RequestQuery":
@@ -62,14 +64,16 @@ class RequestQuery:
         may_change = not access.aligned or any(term.index.op == "counter" for term in terms)
         own = next((width for width in WIDTHS if width >= access.bytes), WIDTHS[-1])
         widths = tuple(w for w in WIDTHS if w == own or (may_change and (w > own or not access.aligned)))
-        return RequestQuery(site.domain, by_lane, frozenset(shifts), is_local, access.bytes, widths)
+        return RequestQuery(
+            site.domain, by_lane, frozenset(map(_alignment_of, shifts)), is_local, access.bytes, widths
+        )
 
     def values(self) -> list[Value]:
         return [*values_of(self.domain), *(v for term in self.by_lane for v in term), *self.shifts]
 
     def measure(self, sampler: Sampler, device: Device) -> Request:
         needs = frozenset(LOCAL_IDS).union(*(term.index.reads for term in self.by_lane))
-        points = sampler.points(self.domain, needs)
+        points = sampler.thinned(sampler.points(self.domain, needs))
         offsets = self._offsets(points)
         ordered = np.sort(offsets, axis=1)
         addresses = _blocks(ordered, 1, 1)
@@ -97,25 +101,42 @@ class RequestQuery:
         return np.where(points.active, offsets, first[:, None])
 
 
+@lru_cache(maxsize=4096)
+def _alignment_of(shift: Value) -> Value:
+    """A simpler value with the same lowest bit, or nearly, so that neighbouring accesses share a query."""
+    terms = polynomial(shift)
+    return value_of({monomial: min(factor & -factor, _CHANNEL_BYTES) for monomial, factor in terms.items()})
+
+
 def _blocks(ordered: Array, shift: Any, block_bytes: int) -> Array:
     """The blocks touched, on average over all shifts that are multiples of `shift`'s lowest bit."""
     shift = np.int64(block_bytes) | shift
     grain = (shift & -shift).astype(np.int32)
-    steps = np.diff(ordered & -grain, axis=1).view(np.uint32)
-    return np.asarray(1 + np.minimum(steps, block_bytes).sum(axis=1, dtype=np.int32) / block_bytes)
+    steps = _steps(ordered & -grain).view(np.uint32)
+    return 1 + _row_sums(np.minimum(steps, block_bytes, out=steps)) / block_bytes
+
+
+def _steps(rows: Array) -> Array:
+    """To each entry from the one before, and 0 for the first. Flat arrays are faster than columns."""
+    steps = np.empty_like(rows)
+    np.subtract(rows.ravel()[1:], rows.ravel()[:-1], out=steps.ravel()[1:])
+    steps[:, 0] = 0
+    return steps
+
+
+def _row_sums(rows: Array) -> Array:
+    return np.asarray(rows.astype(np.float32) @ np.ones(rows.shape[1], np.float32))
 
 
 def _aliased_lines(ordered: Array) -> Array:
-    steps = np.diff(ordered // _CHANNEL_BYTES, axis=1)
-    return np.asarray(np.count_nonzero((steps != 0) & (steps & (_CHANNELS - 1) == 0), axis=1))
+    steps = _steps(ordered // _CHANNEL_BYTES)
+    return _row_sums((steps != 0) & (steps & (_CHANNELS - 1) == 0))
 
 
 def _scattered_quads(offsets: Array, item_bytes: int) -> Array:
-    steps = np.diff(
-        offsets[:, : offsets.shape[1] // 4 * 4].reshape(len(offsets), offsets.shape[1] // 4, 4), axis=2
-    )
-    scattered = (steps != 0) & (steps != item_bytes)
-    return np.asarray(np.count_nonzero(scattered[..., 0] | scattered[..., 1] | scattered[..., 2], axis=1))
+    steps = _steps(offsets)
+    scattered = ((steps != 0) & (steps != item_bytes))[:, : offsets.shape[1] // 4 * 4]
+    return _row_sums(scattered[:, 1::4] | scattered[:, 2::4] | scattered[:, 3::4])
 
 
 def _in_phases(offsets: Array, width: int, passes: Callable[[Array], Array], device: Device) -> Array:

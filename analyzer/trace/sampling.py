@@ -31,7 +31,7 @@ _MAX_POINTS = 1 << 18
 _FEW_GROUPS = 6
 _EDGE_WARPS = 10
 _MAX_WARPS = 1 << 30
-_CACHED_STAGES = 10
+_CACHED_STAGES = 24
 _WITHIN_GROUP = frozenset({"local_id", "local_size", "param", "arg", "warp_size"})
 
 
@@ -60,7 +60,7 @@ class Points:
             self.warp[origin],
             self.warps[origin],
             self.repeats[origin] * weight,
-            None if self.active is None else self.active[origin],
+            None if self.active is None else self.active.take(origin, axis=0),
         )
 
     def where(self, test: Any) -> "Points":
@@ -179,6 +179,18 @@ class Sampler:
                 yield kind._repeat, step, most if step.counter in needs else 0
             elif step is not None:
                 yield kind._test, step
+
+    def thinned(self, points: Points) -> Points:
+        """Fewer points, drawn evenly by weight: enough for a mean, though not for a total."""
+        length, most = self.scope.length, max(self._detail // 4, 2)
+        if len(points) <= length * most:
+            return points
+        order = np.argsort(points.launch, kind="stable")
+        launch, weight = points.launch[order], (points.warps * points.repeats)[order]
+        share = weight / np.bincount(launch, weight, length)[launch]
+        draws = np.diff(np.floor(np.cumsum(share) * most + 0.5), prepend=0)
+        drawn = np.flatnonzero(draws)
+        return replace(points.take(order[drawn]), warps=np.ones(len(drawn)), repeats=draws[drawn])
 
     def tightened(self, domain: Domain) -> Domain:
         """A test that fails from some iteration on becomes a limit of the loop: exact, and cheaper."""

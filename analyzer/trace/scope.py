@@ -174,7 +174,7 @@ class Scope:
     def _inherit(self, value: Value) -> Any:
         assert self._parent is not None
         result = self._parent(value)
-        return result if self._origin is None or not np.ndim(result) else result[self._origin]
+        return result if self._origin is None or not np.ndim(result) else result.take(self._origin, axis=0)
 
     def _compute(self, value: Value) -> Any:
         operation = OPERATIONS.get(value.op)

@@ -107,9 +107,9 @@ class Unrolling:
 
     def in_registers(self) -> dict[Buffer, Array]:
         """A private array lives in registers where unrolling makes every index a constant."""
-        promoted: dict[Buffer, Array] = defaultdict(lambda: np.ones(self._scope.length, bool))
+        promoted = {site.access.buffer: np.ones(self._scope.length, bool) for site in self._private}
         for site in self._private:
             promoted[site.access.buffer] &= known_to_compiler(site.offset)
             for counter in counters_in(site.offset):
                 promoted[site.access.buffer] &= self.loops[counter].full
-        return dict(promoted)
+        return promoted
