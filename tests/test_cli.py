@@ -111,6 +111,12 @@ def test_no_legal_candidate(run, command, prints):
     assert "no legal candidate on rtx-3090" in err
 
 
+@pytest.mark.parametrize("restriction", ["PER_ITEM > 999", "local_x > 9999"])
+def test_restrictions_that_leave_no_candidate(run, restriction):
+    status, _, err = run("rank", *MODELLED, "--restrict", restriction)
+    assert status == 1 and "satisfies them all" in err
+
+
 def test_replay_needs_no_device(run, tmp_path, monkeypatch):
     monkeypatch.setattr(discovery, "find_devices", pytest.fail)
     (tmp_path / "t.csv").write_text("PER_ITEM,local_x,time_ms\n1,64,2.0\n2,128,1.0\n")

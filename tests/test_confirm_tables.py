@@ -11,7 +11,7 @@ import sys
 import numpy as np
 import pytest
 
-from wgprune import InputError, load_device, load_problem, make_problem, rank, record, tune
+from wgprune import InputError, evaluate, load_device, load_problem, make_problem, rank, record, tune
 from wgprune.commands.dispatch import dispatch
 from wgprune.commands.lookup import lookup
 
@@ -208,3 +208,19 @@ def test_lookup_prefers_the_store_and_ranks_once(tmp_path, pocl, monkeypatch):
     assert ask(2000)[1] != (3,)
     monkeypatch.setattr("wgprune.commands.lookup.rank", None)
     assert ask(1000) == ask(1000, factor=5) == ((1002,), (3,))
+
+
+def test_a_recording_keeps_image_extents_and_the_index_and_can_be_evaluated(tmp_path, pocl):
+    out, keywords = tmp_path / "out", {"on": "portable", "sample": 2, "store": tmp_path / "store"}
+    problem = load_problem("downsample", defines={"WIDTH": 32, "HEIGHT": 8})
+    record(problem, out, **keywords)
+    assert load_problem(out / "downsample").args == problem.args
+    assert [table.rows for table in evaluate(out, runs=1).tables] == [2]
+
+    index = out / "tables.csv"
+    index.write_bytes(typed := index.read_bytes().rstrip() + "Müller\n".encode("latin-1"))
+    record(problem, out, **keywords)
+    assert index.read_bytes() == typed
+    index.write_bytes(typed.rstrip() + b",a note\n")
+    with pytest.raises(InputError, match="no cell past the header"):
+        record(problem, out, **keywords)

@@ -3,8 +3,6 @@
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from shutil import copymode
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from ..errors import InputError, WgpruneError
@@ -44,20 +42,16 @@ def run(options: Namespace) -> None:
 
 def _rewrite(options: Namespace) -> None:
     from ..commands.analyze import with_size
+    from ..reports.files import replace_file
 
     if len(options.sources) > 1:
         raise InputError("--hint and --require take one source file")
     path, size = Path(options.sources[0]), options.hint or options.require
     content = with_size(path, size, bool(options.require), options.device, **_build(options))
-    if not options.in_place:
+    if options.in_place:
+        replace_file(path, content)
+    else:
         sys.stdout.buffer.write(content)
-        return
-    # A full disk must not cost the user the file.
-    with TemporaryDirectory(dir=path.resolve().parent) as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(content)
-        copymode(path, draft)
-        draft.replace(path.resolve())
 
 
 def _report(options: Namespace) -> None:

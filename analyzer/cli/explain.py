@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--at", type=flags.candidate, metavar="32x8,NAME=VALUE", help="the candidate (default: the best)")
     add("--against", type=flags.candidate, metavar="16x16,...", help="a second candidate, to compare with")
-    add("--registers", type=flags.at_least(1), metavar="N", help="registers a work-item, if you know them")
+    flags.add_registers(parser)
     add("--html", type=Path, metavar="FILE", help="also write a page with plots")
     flags.add_output(parser, ("text", "json"))
 

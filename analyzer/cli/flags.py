@@ -66,6 +66,12 @@ def add_candidates(parser: ArgumentParser) -> None:
     parser.add_argument("--candidates", metavar="FILE.csv", help="replace the space with these rows")
 
 
+def add_registers(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--registers", type=at_least(1), metavar="N", help="registers a work-item, if you know them"
+    )
+
+
 def add_budget(parser: ArgumentParser) -> None:
     purpose = "the most candidates to time (default: until no gain is likely)"
     parser.add_argument("--budget", type=at_least(1), metavar="N", help=purpose)

@@ -24,7 +24,7 @@ def add_shared(parser: ArgumentParser, top: str) -> None:
     flags.add_target(parser)
     flags.add_candidates(parser)
     add = parser.add_argument
-    add("--registers", type=flags.at_least(1), metavar="N", help="registers a work-item, if you know them")
+    flags.add_registers(parser)
     add("--top", type=flags.at_least(0), metavar="N", help=f"rows to show, 0 for all (default: {top})")
     flags.add_output(parser)
 

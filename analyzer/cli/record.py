@@ -3,7 +3,7 @@
 import sys
 from argparse import ArgumentParser, Namespace
 
-from ..errors import InputError, NoCandidateError
+from ..errors import NoCandidateError
 from . import flags
 from .console import Progress, tell
 
@@ -20,12 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> None:
-    from ..commands.record import case_name, record
+    from ..commands.record import named_cases, record
     from ..reports.tuning import tuning_remarks, write_recordings
 
-    cases = {case_name(target): flags.problem_from(options, target) for target in options.targets}
-    if len(cases) < len(options.targets):
-        raise InputError("two targets have the same name; record them into different folders")
+    cases = {case: flags.problem_from(options, str(t)) for case, t in named_cases(options.targets).items()}
     with Progress(options.quiet) as progress:
         recordings = record(
             cases,

@@ -13,12 +13,12 @@ from ..errors import InputError, NoCandidateError
 from ..findings.analysis import Analysis, KernelAnalysis, Pass, analyse_kernels, read_kernels
 from ..findings.constraints import broken_by
 from ..findings.rewriting import HINT, REQUIRED, Rewriter
-from ..findings.size_rules import spell
 from ..frontend.source import Source
 from ..hardware.catalogue import load_device
 from ..hardware.device import Device
-from ..problem.loading import Target, load_problem, make_problem
+from ..problem.loading import PROBLEM_SUFFIXES, Target, is_source_text, load_problem, make_problem
 from ..problem.model import Problem, Setting
+from ..problem.names import spell_shape
 from ..search.study import analysis
 
 
@@ -91,7 +91,7 @@ def with_size(
         ((name, (reading, *_)),) = kernels.items()
         if broken := broken_by(reading, full):
             raise NoCandidateError(
-                f"{broken.position}: at {spell(tuple(size))}, {broken.cause} ({broken.rule})"
+                f"{broken.position}: at {spell_shape(size)}, {broken.cause} ({broken.rule})"
             )
         if not required and reading.required_size not in (None, full):
             raise NoCandidateError(f"{source}: {name} has a {REQUIRED} of another size")
@@ -112,7 +112,6 @@ def _problem(source: Target, build: Build) -> Problem:
     """Plain source gets a launch that nothing reads."""
     if isinstance(source, Problem):
         return load_problem(source, **build)
-    is_text = isinstance(source, str) and ("\n" in source or "{" in source)
-    if is_text or (isfile(source) and Path(source).suffix.lower() not in (".toml", ".json")):
+    if is_source_text(source) or (isfile(source) and Path(source).suffix.lower() not in PROBLEM_SUFFIXES):
         return make_problem(source, global_size=1, **build)
     return load_problem(source, **build)

@@ -13,7 +13,8 @@ from ..estimate.timing import SWITCHES
 from ..harness.datasets import Measured, find_tables
 from ..harness.methods import BASELINES, MODEL, Ranker
 from ..harness.scoring import Evaluation, Plan, score_table
-from ..reports.evaluation import prepare_folder, save_evaluation
+from ..reports.evaluation import save_evaluation
+from ..reports.files import make_folder
 
 Result = TypeVar("Result")
 LeaveOut = Literal["family", "device"]
@@ -46,7 +47,7 @@ def evaluate(
         raise InputError(f"leave_out: expected family or device, found {leave_out!r}")
     tables, pool = find_tables(folder, only), _Pool(executor, progress)
     if out is not None:
-        prepare_folder(Path(out))
+        make_folder(Path(out))  # Fails before the work, not after it.
     fits: Mapping[str, Fit | None] = dict.fromkeys(table.name for table in tables)
     if leave_out:
         fits = _left_out_fits(pool, tables, find_tables(folder), leave_out)

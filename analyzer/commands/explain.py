@@ -12,11 +12,11 @@ from ..findings.account import Account, account_of, compare, told_apart
 from ..findings.finding import Finding
 from ..findings.subject import Subject
 from ..hardware.device import Device
+from ..problem.checks import check_count
 from ..problem.loading import Target, load_problem
-from ..problem.messages import suggestion
 from ..problem.model import LOCAL_NAMES, Candidates, Problem, Setting
 from ..problem.names import columns_of, label, parse_number
-from ..problem.space import as_column
+from ..problem.space import as_column, check_columns, rows_where
 from ..search.ranking import Ranking
 from ..search.study import Study, analysis
 from .devices import choose_model
@@ -65,8 +65,7 @@ def explain(
     progress: Callable[[str], None] | None = None,
 ) -> Explanation:
     """Explains `at`, by default the best candidate. Raises NoCandidateError for one that is refused."""
-    if registers is not None and registers < 1:
-        raise InputError(f"registers: expected a count above 0, found {registers}")
+    check_count("registers", registers)
     study = Study(load_problem(problem), choose_model(device), None, progress)
     ranking = study.ranking(registers)
     with analysis():
@@ -83,19 +82,13 @@ def _values(problem: Problem, choice: Choice) -> dict[str, Setting]:
         if isinstance(choice, str) or len(choice) > len(LOCAL_NAMES):
             raise InputError(f"expected a size such as (32, 8) or values by name, found {choice!r}")
         choice = dict(zip(LOCAL_NAMES, choice, strict=False))
-    known = [*problem.parameters, *LOCAL_NAMES]
-    for name in choice:
-        if name not in known:
-            raise InputError(f"{name!r} is not a parameter{suggestion(name, known)}")
+    check_columns(problem, choice)
     numbers = {name: parse_number(str(value)) for name, value in choice.items()}
     return {name: n if isinstance(n, int) else str(choice[name]) for name, n in numbers.items()}
 
 
 def _matching(candidates: Candidates, values: Mapping[str, Setting]) -> Array:
-    columns, mask = columns_of(candidates), np.ones(len(candidates), bool)
-    for name, value in values.items():
-        mask &= columns[name] == (value if columns[name].dtype.kind == "i" else str(value))
-    return np.flatnonzero(mask)
+    return rows_where(columns_of(candidates), values)
 
 
 def _account(study: Study, ranking: Ranking, values: Mapping[str, Setting], registers: int | None) -> Account:

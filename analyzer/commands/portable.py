@@ -13,7 +13,7 @@ from ..hardware.device import Device
 from ..problem.loading import Target, load_problem
 from ..problem.model import Setting
 from ..search.ranking import Candidate, Ranking
-from .rank import Rows, rank
+from .rank import Rows, legal, rank
 
 
 @dataclass(frozen=True)
@@ -69,10 +69,7 @@ def rank_portable(
         raise InputError("devices: two different descriptions have the same name")
     problem = load_problem(problem)
     rankings = {model.name: rank(problem, model, candidates, registers, progress) for model in models}
-    each = list(rankings.values())
-    for ranking in each:
-        if ranking.failure:
-            raise NoCandidateError(ranking.failure)
+    each = list(map(legal, rankings.values()))
     rows = _shared_rows(each)
     fractions = np.transpose(
         [r.predicted_ms[0] / r.predicted_ms[row] for r, row in zip(each, rows.T, strict=True)]
@@ -87,9 +84,9 @@ def rank_portable(
 
 def _shared_rows(rankings: Sequence[Ranking]) -> Array:
     """Refused rows come last, so the legal ones keep their numbers."""
-    legal = [ranking.candidates.take(np.flatnonzero(~ranking.refused)) for ranking in rankings]
-    parts = [[*candidates.local_size.T, *candidates.settings.values()] for candidates in legal]
-    lengths = list(map(len, legal))
+    allowed = [ranking.candidates.take(np.flatnonzero(~ranking.refused)) for ranking in rankings]
+    parts = [[*candidates.local_size.T, *candidates.settings.values()] for candidates in allowed]
+    lengths = list(map(len, allowed))
     first, identity = distinct_rows(map(np.concatenate, zip(*parts, strict=True)), sum(lengths))
     rows = np.full((len(first), len(rankings)), -1)
     for device, own in enumerate(np.split(identity, np.cumsum(lengths)[:-1])):

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..arrays import Array
-from ..errors import InputError, NoCandidateError
+from ..errors import NoCandidateError
 from ..hardware.device import Device
+from ..problem.checks import check_count
 from ..problem.loading import Target, load_problem
 from ..problem.model import Setting
 from ..problem.tables import as_rows
@@ -30,8 +31,7 @@ def rank(
     description file, by default this machine's only GPU. `candidates` replaces the space with the rows of a
     CSV file, or with columns by name. `registers` replaces the estimated count for each work-item.
     """
-    if registers is not None and registers < 1:
-        raise InputError(f"registers: expected a count above 0, found {registers}")
+    check_count("registers", registers)
     problem = load_problem(problem)
     rows = None if candidates is None else as_rows(candidates, problem)
     return rank_candidates(problem, choose_model(device), rows, registers, progress)
@@ -45,9 +45,13 @@ def prune(
     progress: Callable[[str], None] | None = None,
 ) -> Ranking:
     """The survivors of `rank`, for a tuner to run. Raises NoCandidateError if no candidate is legal."""
-    ranking = rank(problem, device, candidates, registers, progress)
-    if ranking.failure:
-        raise NoCandidateError(ranking.failure)
+    ranking = legal(rank(problem, device, candidates, registers, progress))
     survivors = ranking.take(ranking.kept.astype(bool))
     note = f"{len(survivors):,} of {len(ranking):,} candidates survive; `rank` says why the others do not"
     return replace(survivors, notes=(*survivors.notes, note))
+
+
+def legal(ranking: Ranking) -> Ranking:
+    if ranking.failure:
+        raise NoCandidateError(ranking.failure)
+    return ranking

@@ -10,15 +10,16 @@ from ..confirm.confirmation import confirm
 from ..confirm.discovery import choose_device
 from ..confirm.replay import replay_table
 from ..confirm.results import Tuning
-from ..errors import InputError, NoCandidateError
+from ..errors import InputError
 from ..hardware.catalogue import load_device
 from ..hardware.device import Device
 from ..hardware.live import describe
+from ..problem.checks import check_count
 from ..problem.loading import Target, load_problem
 from ..problem.model import Problem
 from ..problem.tables import read_table
 from ..search.ranking import Ranking
-from .rank import Rows, rank
+from .rank import Rows, legal, rank
 
 MAX_TIMEOUT_S = 1_000_000
 
@@ -53,7 +54,7 @@ def tune(
     table = read_table(replay, problem)
     if table.time_ms is None:
         raise InputError(f"{replay}: no column time_ms to replay")
-    ranking = _legal(rank(problem, device, table.columns, progress=progress))
+    ranking = legal(rank(problem, device, table.columns, progress=progress))
     if len(ranking) > len(table):
         raise InputError(f"{replay}: no column local_x to say which work-group size each time is of")
     return replay_table(ranking, table, budget, progress)
@@ -80,7 +81,7 @@ def live_bench(
     notes = () if is_own else (f"the model is {model.name}, but the kernel runs on {live.name}",)
 
     def ranked(registers: int | None) -> Ranking:
-        ranking = _legal(rank(problem, model, candidates, registers, progress))
+        ranking = legal(rank(problem, model, candidates, registers, progress))
         return replace(ranking, notes=(*ranking.notes, *notes))
 
     with open_bench(ranked(None), live, store, timeout_s, fresh) as bench:
@@ -88,14 +89,3 @@ def live_bench(
         if is_own and not problem.parameters and (registers := bench.driver_registers()):
             bench.adopt(ranked(registers))
         yield bench
-
-
-def check_count(name: str, count: int | None) -> None:
-    if count is not None and (count < 1 or count % 1):
-        raise InputError(f"{name}: expected a whole number above 0, found {count}")
-
-
-def _legal(ranking: Ranking) -> Ranking:
-    if ranking.failure:
-        raise NoCandidateError(ranking.failure)
-    return ranking

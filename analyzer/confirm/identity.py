@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
 from ..frontend.options import compiler_flags, split_options
 from ..hardware.live import LiveDevice
 from ..problem.expressions import evaluate
 from ..problem.model import GLOBAL_NAMES, LOCAL_NAMES, Candidates, Memory, Problem, Setting
 from ..problem.names import columns_of, constants_of
+from ..problem.space import rows_where
 from .launch import digest
 
 
@@ -101,14 +101,6 @@ def distance(sizes: Mapping[str, float], others: Mapping[str, float]) -> float:
     return sum(
         abs(math.log2((1 + abs(sizes[n])) / (1 + abs(others[n])))) for n in sizes.keys() & others.keys()
     )
-
-
-def rows_where(columns: Mapping[str, Array], wanted: Mapping[str, Setting]) -> Array:
-    rows = np.arange(len(next(iter(columns.values()))))
-    for name, value in wanted.items():
-        column = columns[name][rows]
-        rows = rows[column == (str(value) if column.dtype.kind == "U" else value)]
-    return rows
 
 
 def fingerprint(value: Any) -> str:

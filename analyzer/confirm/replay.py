@@ -6,9 +6,10 @@ from typing import get_args
 import numpy as np
 
 from ..problem.names import columns_of
+from ..problem.space import rows_where
 from ..problem.tables import Table
 from ..search.ranking import Ranking
-from .identity import Choice, rows_where
+from .identity import Choice
 from .loop import Progress, all_failed, search
 from .process import Status
 from .results import Gain, Trial, Tuning
@@ -25,11 +26,9 @@ class _Replay:
 
     def attempt(self, row: int) -> bool:
         table, columns = self._table, columns_of(self.ranking.candidates)
-        assert table.time_ms is not None
         places = rows_where(table.columns, {name: columns[name][row].item() for name in table.columns})
-        labels = table.status[places] if table.status is not None else np.full(len(places), "")
-        times = table.time_ms[places][np.isin(labels, ("ok", ""))]
-        times = times[np.isfinite(times) & (times > 0)]
+        labels, times = table.outcomes(places)
+        times = times[np.isfinite(times)]
         status = "ok" if times.size else _FAILURES.get(labels[0], "launch_failed")
         choice, predicted_ms = Choice.at(self.ranking.candidates, row), float(self.ranking.predicted_ms[row])
         time_ms = float(np.median(times)) if times.size else None

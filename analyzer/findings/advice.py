@@ -11,6 +11,7 @@ from ..errors import Position
 from ..estimate.residency import residency_of
 from ..hardware.occupancy import occupancy
 from ..ir.kernel import Buffer
+from ..lowering.datatypes import long
 from ..passes.addresses import Term
 from ..passes.facts import Site
 from ..passes.uniformity import GLOBAL_IDS, LOCAL_IDS, known_to_compiler
@@ -20,7 +21,7 @@ from .constraints import unguarded_site
 from .description import stride_along_x
 from .doubles import accidental_doubles
 from .finding import Finding, one_for_each_place
-from .layouts import at_address, conflicts_in, long, transposed
+from .layouts import at_address, conflicts_in, transposed
 from .reading import Reading
 from .static import TRANSPOSE, array_in_memory, missing_bounds_test
 from .subject import Subject

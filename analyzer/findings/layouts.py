@@ -10,10 +10,11 @@ import numpy as np
 
 from ..arrays import ceil_div
 from ..hardware.device import Device
-from ..ir.build import binary, cast, const
+from ..ir.build import binary, cast
 from ..ir.kernel import Buffer
 from ..ir.types import Scalar
 from ..ir.values import Value
+from ..lowering.datatypes import long
 from ..passes.addresses import Term
 from ..passes.facts import Facts, Site
 from ..passes.uniformity import LOCAL_IDS
@@ -51,10 +52,6 @@ class Conflict(NamedTuple):
         pitch, pad = (size // buffer.element.bytes for size in (self.pitch_bytes, self.pad_bytes))
         outcome = "ends them" if self.ways_left < 1.05 else f"leaves {self.ways_left:.2g} ways"
         return f"pad each {pitch} elements of {buffer.name} to {pitch + pad}, which {outcome}"
-
-
-def long(number: int) -> Value:
-    return const(number, Scalar.LONG)
 
 
 def at_address(site: Site, base: Value, terms: Iterable[Term]) -> Site:

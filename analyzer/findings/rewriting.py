@@ -8,7 +8,7 @@ from pycparser import c_ast
 
 from ..errors import InputError, SourceError
 from ..frontend.source import Source
-from ..frontend.tokens import Token, scan
+from ..frontend.tokens import Token, closing, scan
 from ..hardware.device import Device
 from ..problem.model import Problem
 from .analysis import read_kernels
@@ -84,12 +84,12 @@ class Rewriter:
         for name, *rest in filter(None, self._macros):
             if name.text == macro:
                 takes_arguments = rest and rest[0].text == "(" and not rest[0].spaced
-                bodies.append(rest[_closing(rest, 0) + 1 :] if takes_arguments else rest)
+                bodies.append(rest[closing(rest, 0) + 1 :] if takes_arguments else rest)
 
         def is_attribute(body: list[Token]) -> bool:
             start = [token.text.strip("_") for token in body[:5]]
             return (
-                start == ["attribute", "(", "(", self._attribute, "("] and _closing(body, 4) == len(body) - 3
+                start == ["attribute", "(", "(", self._attribute, "("] and closing(body, 4) == len(body) - 3
             )
 
         return any(bodies) and all(is_attribute(body) for body in bodies if body)
@@ -100,7 +100,7 @@ class Rewriter:
         if keywords := [index for index in before if self._tokens[index].text in ("__kernel", "kernel")]:
             at = self._offset(keywords[-1]) + len(self._tokens[keywords[-1]].text)
             return at, at, f" {attribute}"
-        calls = [i - 1 for i in before if self._tokens[i].text == "(" and _closing(self._tokens, i) > name]
+        calls = [i - 1 for i in before if self._tokens[i].text == "(" and closing(self._tokens, i) > name]
         at = self._offset(min([*calls, name]))
         return at, at, f"{attribute} "
 
@@ -110,7 +110,7 @@ class Rewriter:
 
     def _end(self, index: int) -> int:
         """Of a word and any arguments."""
-        last = _closing(self._tokens, index + 1) if self._tokens[index + 1].text == "(" else index
+        last = closing(self._tokens, index + 1) if self._tokens[index + 1].text == "(" else index
         return self._offset(last) + len(self._tokens[last].text)
 
     def _edited(self, edits: Sequence[Edit]) -> str:
@@ -134,13 +134,3 @@ class Rewriter:
         except InputError:
             return set()
         return {reading.required_size for readings in kernels.values() for reading in readings}
-
-
-def _closing(tokens: Sequence[Token], start: int) -> int:
-    """The index of the parenthesis that closes the one at `start`."""
-    depth = 0
-    for index in range(start, len(tokens)):
-        depth += (tokens[index].text == "(") - (tokens[index].text == ")")
-        if not depth:
-            return index
-    return len(tokens) - 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..problem.model import LOCAL_NAMES
+from ..problem.names import spell_shape
 
 ANY, NONE = "any", "no size"
 
@@ -24,23 +25,19 @@ def rule_for(shapes: Array, passed: Array, failed: Array) -> str:
         return NONE
     good = shapes[passed]
     if len(good) == 1:
-        return f"only {spell(good[0])}"
+        return f"only {spell_shape(good[0])}"
     tests = {text: holds for text, holds in _tests(shapes, passed) if (failed & ~holds).any()}
     for count in range(1, _MAX_TESTS + 1):
         for chosen in combinations(tests, count):
             if not np.all([failed, *(tests[text] for text in chosen)], axis=0).any():
                 return " and ".join(chosen)
     if len(good) <= _EXAMPLES:
-        return "only " + " or ".join(map(spell, good))
+        return "only " + " or ".join(map(spell_shape, good))
     boxes = [shape for shape in good if not (shapes[failed] <= shape).all(axis=1).any()]
     if boxes and (box := max(boxes, key=lambda shape: (shape.prod(), shape.min()))).prod() >= _LEAST_BOX:
         return " and ".join(f"{n} <= {side}" for n, side in zip(LOCAL_NAMES, box, strict=False)) + _OTHERS
     largest = good[np.argsort(-good.prod(axis=1), kind="stable")[:_EXAMPLES]]
-    return ", ".join(map(spell, largest)) + _OTHERS
-
-
-def spell(shape: Array | tuple[int, ...]) -> str:
-    return "x".join(map(str, shape))
+    return ", ".join(map(spell_shape, largest)) + _OTHERS
 
 
 def _tests(shapes: Array, passed: Array) -> Iterator[tuple[str, Array]]:

@@ -9,6 +9,7 @@ from ..arrays import Array
 from ..ir.printing import show
 from ..passes.facts import Site
 from ..passes.uniformity import varies_by_lane
+from ..problem.names import spell_shape
 from .constraints import DEPENDS, Sizes, unguarded_site
 from .description import is_indirect, stride_along_x
 from .doubles import accidental_doubles
@@ -26,7 +27,7 @@ _MILD_CONFLICT = 2.5
 def findings_in_source(reading: Reading) -> Iterator[Finding]:
     yield from _uncoalesced(reading)
     yield from accidental_doubles(reading)
-    yield from arrays_in_memory(reading)
+    yield from _arrays_in_memory(reading)
     for d in range(0 if reading.required_size else reading.dimensions):
         if site := unguarded_site(reading, d):
             yield missing_bounds_test(site, d)
@@ -55,7 +56,7 @@ def missing_bounds_test(site: Site, d: int) -> Finding:
     )
 
 
-def arrays_in_memory(reading: Reading) -> Iterator[Finding]:
+def _arrays_in_memory(reading: Reading) -> Iterator[Finding]:
     """No unrolling turns an index that differs between work-items into a constant."""
     seen = set()
     for site in reading.facts.sites:
@@ -103,7 +104,7 @@ def _most_usual(reading: Reading, sizes: Sizes) -> int:
 
 def _bank_conflicts(reading: Reading, shape: Array) -> Iterator[Finding]:
     known = tuple(site for site in reading.facts.sites if not names_read([site.offset], "arg"))
-    at = "x".join(map(str, shape[: reading.dimensions]))
+    at = spell_shape(shape[: reading.dimensions])
     launch = reading.launches(shape[None])
     for conflict in conflicts_in(replace(reading.facts, sites=known), launch, reading.device):
         if conflict.pad_bytes or conflict.ways > _MILD_CONFLICT:

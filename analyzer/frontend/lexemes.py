@@ -8,7 +8,7 @@ from functools import lru_cache
 from pycparser import c_lexer
 
 from .conditions import INTEGER, integer_value
-from .tokens import Mark, Token, is_identifier
+from .tokens import Mark, Token, closing, is_identifier
 
 _ELEMENTS = "char uchar short ushort int uint long ulong half float double"
 _IMAGES = """1d 1d_array 1d_buffer 2d 2d_array 2d_depth 2d_array_depth 2d_msaa 2d_array_msaa 2d_msaa_depth
@@ -89,15 +89,9 @@ def convert(tokens: Sequence[Token]) -> tuple[list[Lexeme], dict[int, Attributes
 
 
 def _closing(tokens: Sequence[Token], start: int, owner: Token) -> int:
-    """The index of the parenthesis that closes the one at `start`."""
-    depth = 0
-    for index in range(start, len(tokens)):
-        depth += (tokens[index].text == "(") - (tokens[index].text == ")")
-        if depth <= 0:
-            if index > start:
-                return index
-            break
-    raise owner.error(f"expected balanced parentheses after '{owner.text}'")
+    if (end := closing(tokens, start)) == start:
+        raise owner.error(f"expected balanced parentheses after '{owner.text}'")
+    return end
 
 
 def _attributes(tokens: Sequence[Token]) -> Attributes:

@@ -138,6 +138,16 @@ def spell(tokens: Iterable[Token]) -> str:
     return "".join(" " * token.spaced + token.text for token in tokens).lstrip()
 
 
+def closing(tokens: Sequence[Token], start: int) -> int:
+    """The index of the parenthesis that closes the one at `start`, or else `start`."""
+    depth = 0
+    for index in range(start, len(tokens)):
+        depth += (tokens[index].text == "(") - (tokens[index].text == ")")
+        if depth <= 0:
+            return index
+    return start
+
+
 def is_identifier(text: str) -> bool:
     return _IDENTIFIER.fullmatch(text) is not None
 

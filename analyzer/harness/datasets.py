@@ -23,7 +23,7 @@ from ..problem.tables import Table, find_header, read_lines, read_table
 from ..search.study import Study
 from .formats import read_results
 
-_INDEX = "tables.csv"
+INDEX = "tables.csv"
 _PROBLEM_FILES = ("problem.toml", "problem.json")
 _SUFFIXES = (".csv.gz", ".csv", ".json.gz", ".json")
 _TRUTH = dict.fromkeys(("", "1", "1.0", "true", "yes"), True) | dict.fromkeys(
@@ -78,7 +78,7 @@ class Measured:
         return Timings(problem, device, *_distinct_times(self.table_file, table))
 
     def sample(self) -> Sample:
-        """What `fit_factors` needs of this table."""
+        """What `fit` needs of this table."""
         timings = self.load()
         study = timings.study()
         time_ms = timings.times_of(study.space.launches.candidates)
@@ -97,16 +97,14 @@ def find_tables(folder: str | Path, only: str | None = None) -> list[Measured]:
         pattern = re.compile(only or "")
     except re.error as error:
         raise InputError(f"only: {only!r} is not a regular expression: {error}") from None
-    if (folder / _INDEX).exists():
+    if (folder / INDEX).exists():
         tables = list(_listed(folder))
     else:
         own, above = folder.resolve(), folder.resolve().parent
-        tables = (
-            [t for t in _listed(above) if t.table_file.parent == own] if (above / _INDEX).exists() else []
-        )
+        tables = [t for t in _listed(above) if t.table_file.parent == own] if (above / INDEX).exists() else []
         tables = tables or [t for case in (folder, *sorted(folder.glob("*/"))) for t in _unlisted(case)]
     if not tables:
-        raise InputError(f"{folder}: no tables; expected {_INDEX}, or timings beside a problem.toml")
+        raise InputError(f"{folder}: no tables; expected {INDEX}, or timings beside a problem.toml")
     if not (chosen := [table for table in tables if pattern.search(table.name)]):
         raise InputError(f"only: {only!r} matches no table; their names are like {tables[0].name}")
     return chosen
@@ -132,7 +130,7 @@ def device_called(name: str, reported: str = "") -> Device:
 
 
 def _listed(folder: Path) -> Iterator[Measured]:
-    path = folder / _INDEX
+    path = folder / INDEX
     lines = read_lines(path)
     start, delimiter, header = find_header(path, lines, ["case", "device", "family", "absolute"])
     rows, seen = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True), set()
@@ -175,8 +173,8 @@ def _distinct_times(path: Path, table: Table) -> tuple[dict[str, Array], Array]:
     """A row that was timed more than once has the median of its times."""
     if table.time_ms is None:
         raise InputError(f"{path}: no column time_ms")
-    status = np.full(len(table), "") if table.status is None else table.status
-    ran = np.isin(status, ("ok", "")) & np.isfinite(table.time_ms)
+    status, all_ms = table.outcomes(np.arange(len(table)))
+    ran = np.isfinite(all_ms)
     if not ran.any():
         raise InputError(f"{path}: no row has a time")
     # Sorted, so that ties are not broken by an order that the times may have decided.
@@ -184,7 +182,7 @@ def _distinct_times(path: Path, table: Table) -> tuple[dict[str, Array], Array]:
     usable = np.flatnonzero(ran | (status == "compile_failed"))
     first, inverse = distinct_rows((table.columns[name][usable] for name in names), len(usable))
     timed = ran[usable]
-    places, times = inverse[timed], table.time_ms[usable][timed]
+    places, times = inverse[timed], all_ms[usable][timed]
     time_ms = np.full(len(first), np.nan)
     time_ms[places] = times
     repeated = np.bincount(places)[places] > 1

@@ -11,6 +11,7 @@ from typing import Any
 
 from kernel_tuner import tune_kernel, util
 
+from ..commands.rank import legal
 from ..confirm.discovery import find_devices
 from ..confirm.identity import Choice
 from ..confirm.loop import search
@@ -73,9 +74,7 @@ def restriction(ranking: Ranking, block_size_names: Sequence[str] = BLOCK_SIZE_N
 
     Where the problem leaves the work-group size free, that goes under `block_size_names`.
     """
-    if ranking.failure:
-        raise NoCandidateError(ranking.failure)
-    problem, columns = ranking.problem, columns_of(ranking.candidates.take(ranking.kept))
+    problem, columns = ranking.problem, columns_of(legal(ranking).candidates.take(ranking.kept))
     chosen = {name: columns[name] for name in problem.parameters}
     if problem.local_size is None:
         if len(block_size_names) < len(problem.global_size):
@@ -110,9 +109,7 @@ def _rank(searchspace: Any, runner: Any, model: Device | str | Path | None) -> t
     listed = searchspace.sorted_list()
     named = [dict(zip(searchspace.param_names, row, strict=True)) for row in listed]
     problem, rows = problem_of(runner, named, device)
-    ranking = rank_candidates(problem, device, rows)
-    if ranking.failure:
-        raise NoCandidateError(ranking.failure)
+    ranking = legal(rank_candidates(problem, device, rows))
     return ranking, [listed[place] for place in places_in(rows, ranking.candidates)]
 
 

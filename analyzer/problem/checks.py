@@ -54,3 +54,8 @@ def _check_names(formula: Formula, known: Collection[str], where: str) -> None:
         if name in LOCAL_NAMES + GLOBAL_NAMES:
             raise InputError(f"{where}: {formula!r} cannot depend on {name}")
         raise InputError(f"{where}: {formula!r}: unknown name {name!r}{suggestion(name, known)}")
+
+
+def check_count(name: str, count: int | None) -> None:
+    if count is not None and (count < 1 or count % 1):
+        raise InputError(f"{name}: expected a whole number above 0, found {count}")

@@ -18,6 +18,7 @@ from .model import Formula, Problem, Setting
 Target = Problem | Path | str
 
 MAX_FILE_BYTES = 16 << 20
+PROBLEM_SUFFIXES = (".toml", ".json")
 _KEY_OF_KEYWORD = {"global_size": "global", "local_size": "local"}
 _NOT_IN_FILES = ("prepend", "reference", "check")
 
@@ -53,7 +54,7 @@ def load_problem(target: Target, **overrides: Unpack[Overrides]) -> Problem:
     if isinstance(target, Problem):
         return _finish(target, "", overrides)
     path = _locate(target)
-    if path.suffix.lower() not in (".toml", ".json"):
+    if path.suffix.lower() not in PROBLEM_SUFFIXES:
         return make_problem(path, **overrides)
     return _finish(_read_problem(path), f"{path}: ", overrides)
 
@@ -71,6 +72,11 @@ def corpus() -> dict[str, Path]:
     spec = find_spec("wgprune.corpus")
     assert spec and spec.origin
     return {path.stem: path for path in sorted(Path(spec.origin).parent.glob("*.toml"))}
+
+
+def is_source_text(value: object) -> bool:
+    """As opposed to a file's name."""
+    return isinstance(value, str) and ("\n" in value or "{" in value)
 
 
 def _locate(target: Path | str) -> Path:
@@ -92,7 +98,7 @@ def _locate(target: Path | str) -> Path:
 
 
 def _source(field: Field) -> Source:
-    if isinstance(field.value, str) and ("\n" in field.value or "{" in field.value):
+    if is_source_text(field.value):
         return Source("<source>", field.value)
     path = field.path()
     try:

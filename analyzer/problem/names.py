@@ -41,9 +41,23 @@ def names_of(problem: Problem, candidates: Candidates) -> dict[str, Any]:
     return constants_of(problem) | columns_of(candidates)
 
 
+def free_sizes(problem: Problem) -> tuple[str, ...]:
+    """Those of `local_x`... that a table needs beside the parameters to tell its rows apart."""
+    return (
+        LOCAL_NAMES[: len(problem.global_size)]
+        if problem.local_size is None or not problem.parameters
+        else ()
+    )
+
+
+def spell_shape(size: Array | Sequence[int]) -> str:
+    """Such as '32x8'."""
+    return "x".join(map(str, size))
+
+
 def shape_text(problem: Problem, size: Array | Sequence[int]) -> str:
-    """Such as '32x8': one size in the dimensions of the launch."""
-    return "x".join(map(str, size[: len(problem.global_size)]))
+    """One size in the dimensions of the launch."""
+    return spell_shape(size[: len(problem.global_size)])
 
 
 def spelled(values: Mapping[str, Any]) -> str:

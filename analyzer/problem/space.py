@@ -1,6 +1,6 @@
 """The candidates of a problem: first its parameters' settings, then a work-group size for each."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,22 @@ def count_rows(columns: Columns) -> int:
 
 def as_column(values: Sequence[Setting]) -> Array:
     return np.array(values, str if any(isinstance(value, str) for value in values) else np.int64)
+
+
+def rows_where(columns: Columns, wanted: Mapping[str, Setting]) -> Array:
+    rows = np.arange(count_rows(columns))
+    for name, value in wanted.items():
+        column = columns[name][rows]
+        rows = rows[column == (str(value) if column.dtype.kind == "U" else value)]
+    return rows
+
+
+def check_columns(problem: Problem, names: Iterable[str]) -> None:
+    """Each must be a parameter or `local_x`..."""
+    known = [*problem.parameters, *LOCAL_NAMES]
+    for name in names:
+        if name not in known:
+            raise InputError(f"{name!r} is not a parameter{suggestion(name, known)}")
 
 
 def enumerate_settings(problem: Problem, rows: Columns | None = None) -> Columns:
@@ -226,10 +242,7 @@ def _first_appearances(columns: Columns, count: int) -> tuple[Array, Array]:
 
 
 def _settings_in(problem: Problem, rows: Columns) -> dict[str, Array]:
-    known = [*problem.parameters, *LOCAL_NAMES]
-    for name in rows:
-        if name not in known:
-            raise InputError(f"{name!r} is not a parameter{suggestion(name, known)}")
+    check_columns(problem, rows)
     settings = {}
     for name, choices in problem.parameters.items():
         declared = as_column(choices)

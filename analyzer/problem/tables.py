@@ -45,6 +45,12 @@ class Table:
     def __len__(self) -> int:
         return count_rows(self.columns)
 
+    def outcomes(self, rows: Array) -> tuple[Array, Array]:
+        """These rows' statuses, or "", and their times, which are NaN where they did not run rightly."""
+        assert self.time_ms is not None
+        status = np.full(len(rows), "") if self.status is None else self.status[rows]
+        return status, np.where(np.isin(status, ("ok", "")), self.time_ms[rows], np.nan)
+
 
 def read_table(path: Path | str, problem: Problem) -> Table:
     """A .csv or .csv.gz file with a column for each parameter, or `local_x`..."""

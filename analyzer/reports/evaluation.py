@@ -1,7 +1,6 @@
 """The output of `evaluate`."""
 
 from collections.abc import Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -35,16 +34,6 @@ def write_evaluation(out: TextIO, evaluation: Evaluation, form: Format) -> None:
             _table("the model, by family", by_family),
             _table("mean of families", _values(evaluation.overall)),
         )
-
-
-def prepare_folder(folder: Path) -> None:
-    """Fails before the work, not after it."""
-    if not find_spec("matplotlib"):
-        raise InputError("plots need matplotlib: install wgprune[plots]")
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: {error.strerror}") from None
 
 
 def save_evaluation(evaluation: Evaluation, folder: Path) -> None:

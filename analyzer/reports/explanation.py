@@ -8,7 +8,7 @@ from ..findings.annotation import Line
 from ..problem.names import shape_text
 from ..search.ranking import Ranking
 from .analysis import plain
-from .ranking import context, remarks
+from .ranking import context, interval_text, remarks
 from .tables import significant, text_table, write_json, write_text
 
 if TYPE_CHECKING:
@@ -57,10 +57,9 @@ def summary(accounts: Sequence[Account], ranking: Ranking) -> list[list[str]]:
 def _figures(account: Account, ranking: Ranking) -> dict[str, str]:
     candidate, figures = account.candidate, account.candidate.figures
     spilled = figures["spilled_words"]
-    interval = f"{significant(candidate.low_ms, 2)}-{significant(candidate.high_ms, 2)}"
     return {
         "predicted ms": significant(account.time_ms),
-        "interval": interval,
+        "interval": interval_text(candidate),
         "place": f"{account.place:,} of {int((~ranking.refused).sum()):,}"
         if account.place
         else "outside the space",

@@ -73,6 +73,10 @@ def context(ranking: Ranking) -> dict[str, Any]:
     }
 
 
+def interval_text(candidate: Candidate) -> str:
+    return f"{significant(candidate.low_ms, 2)}-{significant(candidate.high_ms, 2)}"
+
+
 def _kernel_name(ranking: Ranking) -> str:
     if ranking.problem.kernel:
         return ranking.problem.kernel
@@ -108,9 +112,8 @@ def _table(ranking: Ranking) -> list[str]:
 def _estimate(candidate: Candidate) -> list[str]:
     if candidate.predicted_ms is None:
         return [""] * 4
-    interval = f"{significant(candidate.low_ms, 2)}-{significant(candidate.high_ms, 2)}"
     occupancy = f"{candidate.figures['occupancy']:.0%}"
-    return [significant(candidate.predicted_ms), interval, candidate.bottleneck, occupancy]
+    return [significant(candidate.predicted_ms), interval_text(candidate), candidate.bottleneck, occupancy]
 
 
 def _summary(title: str, ranking: Ranking, rows: Array) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any
 from ..confirm.results import Trial, Tuning
 from ..errors import InputError
 from ..harness.formats import T4_INVALIDITY
-from ..problem.model import LOCAL_NAMES, Problem
+from ..problem.model import Problem
+from ..problem.names import free_sizes
 
 
 def write_t4(tuning: Tuning, path: str | Path) -> None:
@@ -25,8 +26,7 @@ def write_t4(tuning: Tuning, path: str | Path) -> None:
 
 
 def _result(problem: Problem, trial: Trial) -> dict[str, Any]:
-    is_free = problem.local_size is None or not problem.parameters
-    sizes = zip(LOCAL_NAMES[: len(problem.global_size) * is_free], trial.local_size or (), strict=False)
+    sizes = zip(free_sizes(problem), trial.local_size or (), strict=False)
     times = {"time": trial.time_ms, "predicted_time": trial.predicted_ms}
     return {
         "configuration": {**trial.settings, **dict(sizes)},

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..arrays import Array, split_by
-from ..errors import InputError
+from ..errors import InputError, NoCandidateError
 from ..frontend.variants import Variant, parse_variants
 from ..hardware.device import Device
 from ..lowering.program import Lowerer
@@ -88,13 +88,13 @@ def open_space(problem: Problem, device: Device, rows: Rows | None = None) -> tu
     """All candidates, padded where that is allowed, and the reasons why some of them cannot launch."""
     settings = enumerate_settings(problem, rows)
     if not count_rows(settings):
-        raise InputError("restrictions: no setting of the parameters satisfies them all")
+        raise NoCandidateError("restrictions: no setting of the parameters satisfies them all")
     variants = read_kernel(problem, device, settings)
     variant_of, required = _required_sizes(variants, settings, device)
     limits = device.max_group_size, device.max_item_sizes
     candidates, setting_of = enumerate_candidates(problem, settings, *limits, required, rows)
     if not len(candidates):
-        raise InputError("restrictions: no work-group size satisfies them all")
+        raise NoCandidateError("restrictions: no work-group size satisfies them all")
 
     refusals, batches = Refusals(len(candidates)), []
     for number, members in split_by(variant_of[setting_of]):
