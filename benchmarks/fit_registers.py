@@ -1,6 +1,6 @@
 """Fits the register estimator to compilers' counts, and prints its error on kernels left out of the fit.
 
-python benchmarks/fit_registers.py CACHE [--kit FOLDER] [--write]
+python benchmarks/fit_registers.py CACHE [--data FOLDER] [--write]
 """
 
 import argparse
@@ -116,16 +116,16 @@ def report(vendor: str, labels: Labels, compiled: int, weights: Weights) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cache", type=Path, help="a folder that keeps the compilers' counts between runs")
-    parser.add_argument("--kit", type=Path, help="a folder with measured/ and realworld/ kernels")
+    parser.add_argument("--data", type=Path, help="a folder with measured/ and realworld/ kernels")
     parser.add_argument("--write", action="store_true", help="replace models/registers.json")
     options = parser.parse_args()
     options.cache.mkdir(parents=True, exist_ok=True)
     weights = {}
     for vendor in DEVICES:
-        samples = list(collect(options.kit, vendor, options.cache))
+        samples = list(collect(options.data, vendor, options.cache))
         compiled = len(samples)
-        if options.kit and vendor == "nvidia":
-            for table in sorted(options.kit.glob("measured/*/*.registers.csv.gz")):
+        if options.data and vendor == "nvidia":
+            for table in sorted(options.data.glob("measured/*/*.registers.csv.gz")):
                 samples += recorded(table)
         labels = Labels.of(samples, vendor)
         weights[vendor] = fit(labels)

@@ -1,6 +1,6 @@
 """Refits the timing model's constants, and tries a learned correction with each kernel family left out.
 
-python benchmarks/fit_timing.py KIT/measured [--write] [--corrections]
+python benchmarks/fit_timing.py DATA/measured [--write] [--corrections]
 """
 
 import argparse

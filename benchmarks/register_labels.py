@@ -54,13 +54,13 @@ class Sample(NamedTuple):
     workload: dict[str, float]
 
 
-def problems(kit: Path | None) -> Iterator[Problem]:
-    """The kit's timed kernels, the corpus, and the kit's real-world kernels."""
-    if kit:
-        yield from map(load_problem, sorted(kit.glob("measured/*/problem.toml")))
+def problems(data: Path | None) -> Iterator[Problem]:
+    """The data's timed kernels, the corpus, and the data's real-world kernels."""
+    if data:
+        yield from map(load_problem, sorted(data.glob("measured/*/problem.toml")))
     yield from map(load_problem, corpus().values())
-    if kit:
-        yield from _real_world(kit / "realworld")
+    if data:
+        yield from _real_world(data / "realworld")
 
 
 def _real_world(folder: Path) -> Iterator[Problem]:
@@ -88,9 +88,9 @@ def _with_arguments(problem: Problem, vendor: str) -> Problem:
     return replace(problem, args=args)
 
 
-def collect(kit: Path | None, vendor: str, cache: Path) -> Iterator[Sample]:
+def collect(data: Path | None, vendor: str, cache: Path) -> Iterator[Sample]:
     done = set()
-    for problem in problems(kit):
+    for problem in problems(data):
         key = (problem.program.sources[-1].name, problem.kernel, str(problem.parameters))
         if key in done:
             continue

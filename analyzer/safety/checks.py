@@ -153,6 +153,9 @@ class FixedTile:
             None, ids | {LOCAL_IDS[self.d]: np.minimum(size, fitting).astype(np.int32)[:, None]}
         )
         matters = (item > 0) & (item < share) & (apiece * size != share)
+        for other in strides.keys() & GROUP_IDS:
+            # Where the index is transposed, another dimension's groups step along this axis.
+            matters &= (strides[other] <= item) | (strides[other] >= share)
         for step in possible(self.domain, scope.data):
             for value in step.limits if isinstance(step, Repeat) else (step,):
                 matters &= edge.column(value) > 0

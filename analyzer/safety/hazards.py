@@ -90,8 +90,10 @@ def _overruns(site: Site, sized: frozenset[str]) -> Iterator[tuple[Hazard, Check
     size = _size_leaf(buffer.name) if buffer.bytes is None and buffer.name in sized else buffer.bytes
     on_chip = buffer.space in ("local", "private")
     if size is not None and (buffer.space == "local" or _follows_size(site.offset, site.domain)):
-        certain = (
-            access.kind != "load" and buffer.space != "private" and (not on_chip or _is_plain(site.domain))
+        # Reading past a local array is harmless if the value is ignored; past a buffer it can fault.
+        is_load, is_plain = access.kind == "load", _is_plain(site.domain)
+        certain = (buffer.space == "local" and is_plain and not is_load) or (
+            not on_chip and (is_plain or not is_load)
         )
         hazard = Hazard("overrun", access.position, f"the {access.kind} goes outside {buffer.name}", certain)
         yield hazard, Overrun(site.domain, site.offset, access.bytes, size, on_chip)

@@ -40,7 +40,9 @@ def padding_obstacles(facts: Facts, scope: Scope, d: int) -> tuple[Array, str]:
         matters = padding.needed & ~blocked & padding.matters(site)
         if matters.any() and not cause:
             access = site.access
-            cause = f"{NO_GUARD} the {access.kind} of {access.buffer.name} at line {access.position.line}"
+            place = f"the {access.kind} of {access.buffer.name} at line {access.position.line}"
+            shared = f"added work-items would share {place}; if that is harmless, pass --pad"
+            cause = shared if access.buffer.space == "local" else f"{NO_GUARD} {place}"
         blocked |= matters
         if (blocked == padding.needed).all():
             break

@@ -1,12 +1,16 @@
 """What the user should know beside the ranking."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 
+from ..frontend.variants import parse_variants
 from ..ir.kernel import Assumption
 from ..ir.values import Value
 from ..passes.domains import Repeat, tests_of
 from ..passes.facts import Facts
+from ..problem.model import Memory, Problem
 from ..trace.scope import ASSUMED_TRIPS, MAX_FOLLOWED_TRIPS, Data
+from .space import Space
 
 
 def assumptions_of(facts: Facts, data: Data) -> Iterator[Assumption]:
@@ -39,3 +43,24 @@ def _about_loop(loop: Repeat, data: Data) -> Iterator[tuple[str, str]]:
     if loop.counter in data.cut_short | data.effort.abandoned:
         text = f"the loop has no closed form, and is followed for at most {MAX_FOLLOWED_TRIPS} iterations"
         yield "followed-loop", text
+
+
+def oversights(problem: Problem, space: Space) -> Iterator[str]:
+    """What is legal, but is seldom meant."""
+    dimensions = len(problem.global_size)
+    ids = {leaf.attr for facts, _ in space.batches for leaf in facts.sources if leaf.op.endswith("_id")}
+    if max(ids, default=0) >= dimensions:
+        yield f"the kernel reads an id of dimension {max(ids)}, which is always 0 in a {dimensions}-D launch"
+    sizes = [given.size if isinstance(given, Memory) else given for given in problem.args.values()]
+    formulas = [*problem.global_size, *(problem.local_size or ()), *sizes, *problem.program.defines.values()]
+    texts = [source.text for source in problem.program.sources] + [*problem.program.options]
+    texts += [formula for formula in formulas if isinstance(formula, str)]
+    if unread := _absent(problem.parameters, texts):
+        first = {name: column[:1] for name, column in space.launches.candidates.settings.items()}
+        included = parse_variants(problem.program, first, space.device.macros)[0].files.values()
+        yield from (f"nothing reads the parameter {name}" for name in _absent(unread, included))
+
+
+def _absent(names: Iterable[str], texts: Iterable[str]) -> list[str]:
+    text = "\n".join(texts)
+    return [name for name in names if not re.search(rf"\b{re.escape(name)}\b", text)]

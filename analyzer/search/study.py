@@ -17,7 +17,7 @@ from ..safety.padding import NO_GUARD
 from ..trace.workload import FIELDS, Workload
 from .pruning import prune
 from .ranking import KernelUse, Ranking
-from .remarks import assumptions_of
+from .remarks import assumptions_of, oversights
 from .space import Rows, open_space
 from .usage import kernel_use
 from .vetting import Vetting, proved
@@ -163,7 +163,8 @@ class Study:
 
     def _notes(self, found: Estimate, legal: Array, model: Model) -> Iterator[str]:
         for hazard in self._vetting.excused:
-            yield f"at the baseline or at every size, and so no reason to refuse one: {hazard}"
+            yield f"{hazard}; no size is refused for it, since the baseline or even the safest size does it"
+        yield from oversights(self.problem, self.everything)
         if not legal.any():
             return
         best = np.flatnonzero(legal)[found.time_ms[legal].argmin()]
