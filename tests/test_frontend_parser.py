@@ -141,6 +141,20 @@ def test_built_in_types_are_identifier_types():
     assert [d.type.type.names[0] for d in parse("".join(f"{name} a_{name};" for name in names))] == names
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "typedef float wide __attribute__((ext_vector_type(4)));",
+        "typedef int wide __attribute__((__vector_size__(16)));",
+        "#pragma pack(push, 1)",
+        '_Pragma("pack(1)")',
+    ],
+)
+def test_layouts_that_would_be_misread_are_refused(text):
+    (variant,) = parse_variants(Program((Source("k.cl", text),)))
+    assert "is not supported" in variant.error.cause
+
+
 def test_constants():
     (table,) = parse("int a[] = {1.0h, 1.f, 0x1p-2, 7u, 0xFFul, 'a'};")
     assert [c.type for c in table.init] == [

@@ -19,6 +19,8 @@ SHARED = """
 #define F4(e) { vstore4(e, 0, p); p += 4; }
 typedef struct { char c; int i; short s[3]; float2 v; } Mixed;
 typedef struct __attribute__((packed)) { char c; int i; } Packed;
+typedef struct { char c, d __attribute__((aligned(8))), e; int i __attribute__((packed)); char f[2]; } Spaced;
+typedef struct { char c; __attribute__((aligned(4))) char d, e; struct { char f, g; } h, k; } Shared;
 typedef struct Outer { Mixed m; struct { int u, w; }; global const int *from; } Outer;
 typedef union { float f; uint u; uchar b[4]; ushort2 h; } Bits;
 enum Colour { RED, GREEN = 5, BLUE };
@@ -45,7 +47,7 @@ KERNELS = {
         I(i - 5 < 0); I(get_global_id(0) - 5 < 7); I(a / (size_t)3); I(x * 10); I((uchar)(int)fabs(x * 9));
         I(0xFFFFFFFF + a); I(4294967295 + a); I(010 + 'a' + '\\n' + '\\xff'); I(1ul << 40); I(1 << 33); I(!a);
         I(sizeof(Mixed)); I(sizeof(Packed)); I(sizeof(float3)); I(sizeof PRIMES); I(sizeof(c + c));
-        I(sizeof(Outer));
+        I(sizeof(Outer)); I(sizeof(Spaced)); I(sizeof(Shared));
         I(sizeof(a++)); I(a); I(vec_step(float3)); I(SCALE); I(kind(a) + 10 * kind(x)); I(b > 0 ? -1 : 1u);
         c += 200; I(c); uc /= -3; I(uc); s *= 0.5f; I(s); us >>= 3; I(us); I(uc++); I(--uc); I((a, b));
         F(a / 3); F(a / 3.0f); F(u); F(0x1.8p1f * x); F(1 ? 1 : 2.5f); F((1 ? 1 : 2.5f) / 2); F(-x); F(t);

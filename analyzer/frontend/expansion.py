@@ -59,7 +59,9 @@ class Expander:
         return output
 
     def pragma(self, tokens: Sequence[Token]) -> list[Token]:
-        """An unrolling pragma as the equivalent attribute; nothing for any other."""
+        """An unrolling pragma as the equivalent attribute; nothing for one that changes no meaning."""
+        if tokens and tokens[0].text == "pack":
+            raise tokens[0].error("#pragma pack is not supported; give each struct __attribute__((packed))")
         if not tokens or tokens[0].text not in ("unroll", "nounroll"):
             return []
         site = tokens[0]

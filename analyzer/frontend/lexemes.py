@@ -26,6 +26,7 @@ BUILT_IN_TYPES = VECTOR_TYPES.union(
 """OpenCL's type names beyond C's; each parses as an `IdentifierType`."""
 
 ATTRIBUTE_KEYWORDS = ("__attribute__", "__attribute")
+_VECTOR_ATTRIBUTES = ("ext_vector_type", "vector_size")
 SYMBOL_TYPE = "NULLPTR"
 """To the grammar a tuning macro is a constant; this kind of constant is otherwise unused."""
 
@@ -101,6 +102,8 @@ def _attributes(tokens: Sequence[Token]) -> Attributes:
         name, end = tokens[index], index
         if index + 1 < len(tokens) and tokens[index + 1].text == "(":
             end = _closing(tokens, index + 1, name)
+        if name.text.strip("_") in _VECTOR_ATTRIBUTES:
+            raise name.error(f"{name.text} is not supported; use one of OpenCL's types, such as float4")
         found[name.text.strip("_")] = tokens[index + 2 : end]
         index = end + 1
     return found

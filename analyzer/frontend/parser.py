@@ -31,6 +31,7 @@ class Parser(Cursor):
     def __init__(self, earlier: Lookups[Meaning]) -> None:
         self._earlier = earlier
         self._scope_stack: list[dict[str, bool]] = [{}]
+        self._member_spans: list[tuple[int, int]] = []
         self.symbols: set[str] = set()
         self.declared: dict[str, Meaning] = {}
         """What later declarations need to know."""
@@ -107,14 +108,34 @@ class Parser(Cursor):
     def _parse_struct_or_union_specifier(self) -> c_ast.Node:
         start = self._index
         node = super()._parse_struct_or_union_specifier()
-        for name in ("aligned", "packed") if node.decls is not None else ():
-            arguments = self._attribute(name, start + 1, self._index)
-            if arguments is not None:
-                size = self._parse_aside(arguments, self._parse_constant_expression) if arguments else None
-                marker = f"__{name}__"
-                kind = c_ast.TypeDecl(marker, [], None, c_ast.IdentifierType(["int"], node.coord), node.coord)
-                node.decls.insert(0, c_ast.Decl(marker, [], [], [], [], kind, None, size, coord=node.coord))
+        if node.decls is not None:
+            node.decls[:0] = self._layout_markers("", node.coord, start + 1, self._index)
         return node
+
+    def _parse_struct_declaration(self) -> Any:
+        """An attribute before the first name is of every member; one after a name, of that one alone."""
+        start, outer, self._member_spans = self._index, self._member_spans, []
+        members = super()._parse_struct_declaration() or []
+        spans, self._member_spans, marked = self._member_spans, outer, []
+        for member, (_, end) in zip(members, spans, strict=False):
+            marked += [*self._layout_markers("next_", member.coord, start, spans[0][0], end), member]
+        return marked or members
+
+    def _parse_struct_declarator(self) -> Any:
+        start, declarator = self._index, super()._parse_struct_declarator()
+        self._member_spans.append((start, self._index))
+        return declarator
+
+    def _layout_markers(self, prefix: str, position: Position, *places: int) -> list[c_ast.Node]:
+        """The attributes `packed` and `aligned` as members with names such as `__packed__`."""
+        markers = []
+        for name in ("packed", "aligned"):
+            if (arguments := self._attribute(name, *places)) is not None:
+                size = self._parse_aside(arguments, self._parse_constant_expression) if arguments else None
+                marker = f"__{prefix}{name}__"
+                kind = c_ast.TypeDecl(marker, [], None, c_ast.IdentifierType(["int"], position), position)
+                markers.append(c_ast.Decl(marker, [], [], [], [], kind, None, size, coord=position))
+        return markers
 
     # Statements
 

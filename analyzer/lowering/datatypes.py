@@ -123,10 +123,10 @@ class Record(Type):
         self.members: dict[str, Field] = {}
         """By name, with those of anonymous members."""
 
-    def define(self, members: list[tuple[str | None, Type]], packed: bool, align: int) -> None:
+    def define(self, members: list[tuple[str | None, Type, int]], align: int) -> None:
+        """Each member has its name, type and alignment."""
         end = long(0)
-        for name, type_ in members:
-            boundary = 1 if packed else type_.align
+        for name, type_, boundary in members:
             field = Field(name, type_, long(0) if self.is_union else _round_up(end, boundary))
             self.fields.append(field)
             if name:
@@ -141,7 +141,7 @@ class Record(Type):
             )
             align = max(align, boundary)
         self.size, self.align = _round_up(end, align), align
-        elements = {type_.element for _, type_ in members}
+        elements = {type_.element for _, type_, _ in members}
         self.element = elements.pop() if len(elements) == 1 else Scalar.UCHAR
         self.count = sum(field.type.count or 0 for field in self.held()) if end.op == "const" else None
 

@@ -97,26 +97,28 @@ def _record(context: Context, node: Node) -> Type:
 
 
 def _define(context: Context, record: Record, declarations: list[Node]) -> None:
-    members: list[tuple[str | None, Type]] = []
-    packed, align = False, 1
+    """The parser puts the attributes of the whole first, and those of one member just before it."""
+    members: list[tuple[str | None, Type, int]] = []
+    attributes: dict[str, int] = {}
     for member in declarations:
         if not isinstance(member, c_ast.Decl):
             continue
-        if member.name == "__packed__":
-            packed = True
-        elif member.name == "__aligned__":
+        if member.name in ("__packed__", "__next_packed__"):
+            attributes[member.name] = 1
+        elif member.name in ("__aligned__", "__next_aligned__"):
             boundary = constant(context, member.bitsize, Scalar.INT) if member.bitsize else const(16)
             if boundary.op != "const":
                 raise Fault("an alignment cannot depend on a tuning macro")
-            align = max(align, boundary.attr)
+            attributes[member.name] = boundary.attr
         elif member.bitsize:
             raise Fault("OpenCL C has no bit-fields")
         else:
             type_ = resolve(context, member.type)[0]
             if (type_.item if isinstance(type_, Array) else type_) in (record, VOID):
                 raise Fault(f"the member '{member.name}' has an incomplete type")
-            members.append((member.name, type_))
-    record.define(members, packed, align)
+            align = attributes.pop("__next_packed__", attributes.get("__packed__", type_.align))
+            members.append((member.name, type_, max(align, attributes.pop("__next_aligned__", 1))))
+    record.define(members, max(1, attributes.get("__aligned__", 1)))
 
 
 def _enumerate(context: Context, node: Node) -> None:
