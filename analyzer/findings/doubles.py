@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from pycparser import c_ast
 
-from ..errors import Position
 from ..ir.types import Scalar
 from ..ir.values import walk
 from ..passes.domains import values_of
@@ -28,7 +27,7 @@ def accidental_doubles(reading: Reading) -> Iterator[Finding]:
     for literal in [n for n in literals if _number(n.value) in used] or literals[:1]:
         yield Finding(
             "accidental-double",
-            Position(literal.coord.file, literal.coord.line, literal.coord.column or 1),
+            literal.coord,
             f"the constant {literal.value} is a double, and so is the arithmetic on it",
             f"write {literal.value}f, or use the _F form of a built-in constant",
         )

@@ -58,9 +58,7 @@ class Rewriter:
         """The token that names the kernel in each of its declarations, or the macro that does."""
         nodes = (n.decl if isinstance(n, c_ast.FuncDef) else n for n in reading.variant.declarations)
         name = reading.facts.kernel.name
-        places = {
-            (n.coord.file, n.coord.line, n.coord.column) for n in nodes if getattr(n, "name", "") == name
-        }
+        places = {n.coord for n in nodes if getattr(n, "name", "") == name}
         return (index for index, token in enumerate(self._tokens) if token.position in places)
 
     def _heading(self, name: int) -> range:

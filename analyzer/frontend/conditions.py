@@ -1,6 +1,5 @@
 """The value of an `#if` test for every candidate at once, in C's 64-bit arithmetic."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,10 +7,10 @@ import numpy as np
 
 from ..arrays import Array
 from .limits import MAX_NESTING, LimitError
+from .literals import INTEGER, QUOTED, character_value, integer_value
 from .tokens import Mark, Token, is_identifier
 
 FALSE, TRUE, DIVIDES_BY_ZERO = range(3)
-INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]*)(u?l{0,2}|l{1,2}u)", re.IGNORECASE)
 
 _LEVELS = (",", "?", "||", "&&", "|", "^", "&", "== !=", "< > <= >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {operator: level for level, operators in enumerate(_LEVELS) for operator in operators.split()}
@@ -37,8 +36,6 @@ _BINARY: dict[str, Callable[[Array, Array], Array]] = {
     "/": lambda a, b: (a - np.fmod(a, b)) // b,
     "%": np.fmod,
 }
-_CHARACTER = re.compile(r"L?'(?:([^\\])|\\([0-7]{1,3})|\\x([0-9a-fA-F]{1,2})|\\(.))'")
-_ESCAPES = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 _NO_FAULT = np.zeros(1, bool)
 
 
@@ -106,18 +103,9 @@ def _literal(token: Token) -> Array:
         if number is None:
             raise token.error("the integer does not fit in 64 bits")
         return np.array([number], np.uint64 if "u" in match[2].lower() or number >> 63 else np.int64)
-    if match := _CHARACTER.fullmatch(token.text):
-        plain, octal, hexadecimal, escape = match.groups()
-        character = plain or _ESCAPES.get(escape, escape)
-        code = ord(character) if character else int(octal, 8) if octal else int(hexadecimal, 16)
-        return np.array([code]).astype(np.int8).astype(np.int64)
+    if (match := QUOTED.fullmatch(token.text)) and not match[1]:
+        return np.array([character_value(token.text)], np.int64)
     raise token.error("expected an integer in #if" + (f", not '{token.text}'" if token.text else ""))
-
-
-def integer_value(digits: str) -> int | None:
-    """The value of an integer literal without its suffix, if 64 bits hold it."""
-    base = 8 if digits[0] == "0" and digits.isdigit() else 0
-    return None if len(digits) > 100 or (number := int(digits, base)) >> 64 else number
 
 
 def _promote(number: Array) -> Array:

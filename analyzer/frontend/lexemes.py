@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from pycparser import c_lexer
 
-from .conditions import INTEGER, integer_value
+from .literals import INTEGER, QUOTED, integer_value
 from .tokens import Mark, Token, closing, is_identifier
 
 _ELEMENTS = "char uchar short ushort int uint long ulong half float double"
@@ -52,7 +52,6 @@ _FLOAT = re.compile(
     r"(?:(?:\d+\.\d*|\.\d+)(?:e[+-]?\d+)?|\d+e[+-]?\d+|0x(?:[0-9a-f]+(?:\.[0-9a-f]*)?|\.[0-9a-f]+)p[+-]?\d+)[fhl]?",
     re.IGNORECASE | re.ASCII,
 )
-_QUOTED = re.compile(r"""L?(?:(")(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)++')""")
 
 Attributes = dict[str, Sequence[Token]]
 """Arguments by the attribute's name."""
@@ -117,7 +116,7 @@ def _classify(text: str) -> str | None:
         return "INT_CONST_DEC" if integer_value(match[1]) is not None else None
     if _FLOAT.fullmatch(text):
         return "FLOAT_CONST"
-    if match := _QUOTED.fullmatch(text):
+    if match := QUOTED.fullmatch(text):
         return "STRING_LITERAL" if match[1] else "CHAR_CONST"
     return None
 

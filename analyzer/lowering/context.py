@@ -112,8 +112,8 @@ class Context(Flow):
             raise
 
     def position(self, at: Node) -> Position:
-        coord = at.coord
-        return Position(coord.file, coord.line, coord.column or 1) if coord else self.block.position
+        position: Position = at.coord or self.block.position
+        return position
 
     def open_scope(self) -> tuple[Any, ...]:
         outer = self.names, self.types, self.owned

@@ -5,6 +5,7 @@ from typing import Any
 
 from pycparser import c_ast
 
+from ..frontend.literals import characters
 from ..ir.build import binary, const
 from ..ir.types import Scalar
 from ..ir.values import Value
@@ -29,7 +30,7 @@ from .datatypes import (
 from .memory import Place, fill, overlay, store, whole
 from .pointers import convert
 from .specifiers import constant, name_type, resolve
-from .syntax import characters, is_literal
+from .syntax import is_literal
 
 MAX_SSA_CELLS = 256
 _START = long(0)

@@ -68,8 +68,7 @@ class Lowerer:
         if name not in kernels:
             raise InputError(f"there is no kernel '{name}'; the source has: {', '.join(kernels) or 'none'}")
         function = kernels[name]
-        coord = function.decl.coord
-        position = Position(coord.file, coord.line, coord.column or 1)
+        position = function.decl.coord
         with deep_work(), _reported(variant, position):
             if self._last is None or self._last[0] is not variant:
                 self._last = variant, self._declare(variant, position)

@@ -1,12 +1,12 @@
 """What can be read off the syntax tree alone: literals, swizzles, and a survey of a statement."""
 
-import re
 from collections.abc import Hashable
 from functools import lru_cache
 from typing import NamedTuple
 
 from pycparser import c_ast
 
+from ..frontend.literals import character_value, integer_value
 from ..ir.build import const
 from ..ir.types import Scalar
 from .context import Node
@@ -14,8 +14,6 @@ from .datatypes import WIDTHS, Fault, Operand, single
 
 STEPS = {"++": "+", "p++": "+", "--": "-", "p--": "-"}
 
-_CHARACTER = re.compile(r"\\x([0-9a-fA-F]+)|\\([0-7]{1,3})|\\(.)|(.)", re.DOTALL)
-_ESCAPES = dict(zip("abefnrtv", "\a\b\x1b\f\n\r\t\v", strict=True))
 _FLOATS = {"half": Scalar.HALF, "float": Scalar.FLOAT, "double": Scalar.DOUBLE, "long double": Scalar.DOUBLE}
 _BELOW = {
     c_ast.Compound: ("block_items",),
@@ -33,24 +31,10 @@ _BELOW = {
 }
 
 
-def characters(quoted: str) -> list[int]:
-    body = quoted[:-1].partition(quoted[-1])[2]
-    return [
-        int(hexadecimal, 16)
-        if hexadecimal
-        else int(octal, 8)
-        if octal
-        else ord(plain or _ESCAPES.get(code, code))
-        for hexadecimal, octal, code, plain in _CHARACTER.findall(body)
-    ]
-
-
 @lru_cache(maxsize=1 << 12)
 def literal(kind: str, text: str) -> Operand:
     if text.endswith("'"):
-        codes = characters(text)
-        packed = int.from_bytes(bytes(code & 255 for code in codes), "big", signed=len(codes) == 1)
-        return single(const(packed))
+        return single(const(character_value(text)))
     try:
         return (
             _float(text.lower().rstrip("fhl"), _FLOATS[kind]) if kind in _FLOATS else _integer(text.lower())
@@ -66,13 +50,13 @@ def _float(text: str, scalar: Scalar) -> Operand:
 def _integer(text: str) -> Operand:
     digits = text.rstrip("ul")
     suffix = text[len(digits) :]
-    value = int(digits, 8 if digits.startswith("0") and digits.isdigit() else 0)
+    value = integer_value(digits)
     for scalar in (Scalar.INT, Scalar.UINT, Scalar.LONG, Scalar.ULONG):
         if ("l" in suffix and scalar.bytes < 8) or ("u" in suffix and scalar.is_signed):
             continue
         if scalar is Scalar.UINT and not (digits.startswith("0") or suffix):
             continue
-        if value < 1 << 8 * scalar.bytes - scalar.is_signed:
+        if value is not None and value < 1 << 8 * scalar.bytes - scalar.is_signed:
             return single(const(value, scalar))
     raise OverflowError
 
