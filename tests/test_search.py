@@ -110,3 +110,15 @@ def test_a_buffer_too_small_for_its_loads_leaves_no_candidate():
     arrays = {"a": np.zeros(63, np.float32), "b": np.zeros(64, np.float32)}
     problem = wgprune.make_problem(COPY, global_size=[64, 64], defines={"N": 1}, args=arrays)
     assert "the load goes outside a" in wgprune.rank(problem, "rtx-3090").failure
+
+
+def test_two_local_arrays_with_the_same_accesses_are_both_checked():
+    source = """__kernel void k(__global float *a) {
+        __local float s[64], c[64];
+        const int l = get_local_id(0);
+        s[l] = a[l]; c[l] = a[l + 1];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        a[get_global_id(0)] = s[63 - l] + c[63 - l];
+    }"""
+    ranking = wgprune.rank(wgprune.make_problem(source, global_size=[4096]), "rtx-3090")
+    assert ranking.candidates.local_size[~ranking.refused, 0].tolist() == [64]

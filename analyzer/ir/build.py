@@ -35,6 +35,9 @@ def leaf(op: str, attr: str | int | None = None, type_: Scalar = Scalar.INT) -> 
     return node(op, type_, (), attr)
 
 
+LOCAL_IDS = tuple(leaf("local_id", d) for d in range(3))
+
+
 @lru_cache(maxsize=4096)
 def _fold(op: str, a: Value, b: Value) -> Value:
     number = a.type.dtype.type

@@ -5,9 +5,10 @@ from functools import lru_cache
 
 from pycparser import c_ast
 
+from ..ir.build import LOCAL_IDS
 from ..ir.types import Scalar
 from ..ir.values import Value
-from .context import LOCAL_IDS, Context, Frame, Node
+from .context import Context, Frame, Node
 from .datatypes import INT, NOTHING, VOID, Fault, Number, Operand, Pointer, Type, long
 from .declarations import allocate
 from .expressions import place

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..errors import Position
-from ..ir.build import leaf
 from ..ir.kernel import Assumption, Buffer
 from ..ir.types import Scalar
 from ..ir.values import Value, node
@@ -16,7 +15,6 @@ from .datatypes import Fault, Operand, Record, Storage, Type
 from .flow import Edge, Flow, Lesson
 
 MAX_STATEMENTS = 200_000
-LOCAL_IDS = tuple(leaf("local_id", dimension) for dimension in range(3))
 
 Node = Any
 """A node of pycparser's tree."""

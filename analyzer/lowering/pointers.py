@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
-from ..ir.build import binary, cast, const
+from ..ir.build import LOCAL_IDS, binary, cast, const
 from ..ir.types import Scalar
 from ..ir.values import Value, walk
 from .arithmetic import COMPARISONS, compare, converted, number, operate, scalar_of, truth
-from .context import LOCAL_IDS, Context
+from .context import Context
 from .datatypes import (
     BOOL,
     NOTHING,

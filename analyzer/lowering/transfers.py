@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable
 from functools import partial, reduce
 
-from ..ir.build import binary, cast, const, leaf
+from ..ir.build import LOCAL_IDS, binary, cast, const, leaf
 from ..ir.kernel import IMAGE_PITCHES, TEXEL_BYTES
 from ..ir.types import Scalar
 from ..ir.values import Value
 from .arithmetic import converted, number, scalar_of
-from .context import LOCAL_IDS, Context, Node
+from .context import Context, Node
 from .datatypes import (
     IMAGE_DIMENSIONS,
     NAMED,

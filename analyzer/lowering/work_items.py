@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from ..ir.build import binary, cast, const, leaf, select
+from ..ir.build import LOCAL_IDS, binary, cast, const, leaf, select
 from ..ir.kernel import Sync
 from ..ir.types import Scalar
 from ..ir.values import Value
 from .arithmetic import number, scalar_of
-from .context import LOCAL_IDS, Context, Node
+from .context import Context, Node
 from .datatypes import BOOL, INT, NAMED, NOTHING, Operand, single
 from .formulas import add, div, least, mul, sub
 from .mathematics import Function

@@ -1,9 +1,9 @@
 """Who agrees on a value: the compiler, the whole launch, a work-group or nobody."""
 
+from ..ir.build import LOCAL_IDS as LOCAL_IDS
 from ..ir.build import leaf
 from ..ir.values import Value
 
-LOCAL_IDS = tuple(leaf("local_id", d) for d in range(3))
 GROUP_IDS = tuple(leaf("group_id", d) for d in range(3))
 GLOBAL_IDS = tuple(leaf("global_id", d) for d in range(3))
 LOCAL_SIZES = tuple(leaf("local_size", d) for d in range(3))

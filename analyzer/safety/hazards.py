@@ -139,11 +139,12 @@ def find_hazards(
     launches = replace(launches, arguments={**launches.arguments, **named})
     askers: dict[Check, list[tuple[Hazard, int, Array]]] = defaultdict(list)
     for facts, rows in batches:
-        columns: Counter[Check] = Counter()
-        for hazard, check in hazards_of(facts, frozenset(sizes)):
+        # Twin arrays have equal checks, so a check's columns are counted by its identity.
+        hazards, columns = list(hazards_of(facts, frozenset(sizes))), Counter[int]()
+        for hazard, check in hazards:
             if only is None or hazard in only:
-                askers[check].append((hazard, columns[check], rows))
-            columns[check] += isinstance(check, UnwrittenRead | LostValue)
+                askers[check].append((hazard, columns[id(check)], rows))
+            columns[id(check)] += 1
     found: dict[Hazard, Array] = {}
     for check, asked in askers.items():
         first, class_of, present = launches.classes(check.values(), [rows for *_, rows in asked])

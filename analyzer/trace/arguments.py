@@ -9,14 +9,13 @@ from ..arrays import Array, ceil_div
 from ..errors import InputError
 from ..ir.kernel import Argument, Buffer
 from ..passes.facts import Facts
+from ..problem.arguments import IMAGE_AXES, field_values, given_data
 from ..problem.expressions import evaluate
 from ..problem.model import Candidates, Memory, Problem
 from ..problem.names import names_of
 from .launches import Batch, Launches
 from .ranges import Ranges
 from .scope import Data, Scope
-
-_IMAGE_AXES = ("width", "height", "depth")
 
 
 def bind(problem: Problem, batches: Sequence[Batch], candidates: Candidates, warp_size: int) -> Launches:
@@ -34,10 +33,9 @@ def bind(problem: Problem, batches: Sequence[Batch], candidates: Candidates, war
                 raise InputError(f"args.{name}: {given!r} is not a number")
             values |= {name: value} | {leaf.attr: value for leaf, _ in (argument.fields if argument else ())}
         elif argument.kind == "value":
-            values |= _fields(argument, given)
+            values |= field_values(argument, given)
     _check_scalars(batches, values)
-    contents = {n: m.data for n, m in problem.args.items() if isinstance(m, Memory) and m.data is not None}
-    return Launches(candidates, len(problem.global_size), warp_size, values, Data(contents))
+    return Launches(candidates, len(problem.global_size), warp_size, values, Data(given_data(problem)))
 
 
 def _check_names(problem: Problem, arguments: Mapping[str, Argument]) -> None:
@@ -51,13 +49,13 @@ def _check_names(problem: Problem, arguments: Mapping[str, Argument]) -> None:
             wanted = "a number" if argument.buffer is None else "a size or an array"
             raise InputError(f"args.{name}: the kernel takes a {argument.type_name}, which needs {wanted}")
         data = given.data if isinstance(given, Memory) and argument.kind == "pointer" else None
-        if data is not None and argument.buffer and not _holds(data, argument.buffer, argument.bytes):
+        if data is not None and argument.buffer and not _holds(data, argument.buffer):
             raise InputError(
                 f"args.{name}: the data is {data.dtype}, but the kernel takes a {argument.type_name}"
             )
 
 
-def _holds(data: Array, buffer: Buffer, item_bytes: int) -> bool:
+def _holds(data: Array, buffer: Buffer) -> bool:
     """Structs, bytes and complex numbers may stand for anything; signedness is not held against data."""
     element = buffer.element
     if data.dtype.kind in "Vc" or element.bytes == 1:
@@ -71,22 +69,7 @@ def _image_sizes(name: str, given: Memory | None, candidates: Candidates) -> dic
     if given is not None and given.data is not None and given.data.ndim > 1:
         shape = given.data.shape
         sizes = [*reversed(shape[:-1] if len(shape) > 2 and shape[-1] <= 4 else shape), 1]
-    return {f"{name}.{axis}": size for axis, size in zip(_IMAGE_AXES, sizes, strict=False)}
-
-
-def _fields(argument: Argument, given: Any) -> dict[str, Any]:
-    """Of a vector or struct, given as one number a field or as its bytes."""
-    array = np.asarray(given)
-    if array.dtype.kind in "iufb" and array.size == len(argument.fields):
-        return {leaf.attr: number for (leaf, _), number in zip(argument.fields, array.ravel(), strict=True)}
-    if array.nbytes != argument.bytes:
-        raise InputError(
-            f"args.{argument.name}: a {argument.type_name} "
-            f"has {len(argument.fields)} fields in {argument.bytes} bytes"
-        )
-    return {
-        leaf.attr: np.frombuffer(array.tobytes(), leaf.type.dtype, 1, at)[0] for leaf, at in argument.fields
-    }
+    return {f"{name}.{axis}": size for axis, size in zip(IMAGE_AXES, sizes, strict=False)}
 
 
 def _check_scalars(batches: Sequence[Batch], values: Mapping[str, Any]) -> None:
