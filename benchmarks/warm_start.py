@@ -1,7 +1,7 @@
 """Measures, on the live device, the runs that a new problem size saves by starting from its neighbours,
 and the latency of `lookup`.
 
-    python benchmarks/warm_start.py [--kernels transpose stencil] [--sides 512 2048 1024] [--runs 30]
+    python benchmarks/warm_start.py [--kernels NAME ...] [--sides 512 2048 1024] [--runs 20]
 
 The last side is the new size. It is tuned with a budget from an empty store and from one that holds the other
 sides. Both searches are scored on one set of times: every candidate that either tried, recorded afterwards.
@@ -21,6 +21,7 @@ import pyopencl as cl
 import wgprune
 from wgprune.confirm.discovery import choose_device, open_device
 
+KERNELS = ("transpose", "stencil", "copy", "sobel", "convolution", "downsample")
 NEAR_BEST = 0.9
 SCALE = """__kernel void scale(__global float* x, int n, float factor) {
     int i = get_global_id(0);
@@ -82,11 +83,9 @@ def time_lookup(on: str | None, store: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument(
-        "--kernels", nargs="*", default=["transpose", "stencil"], help="with WIDTH and HEIGHT"
-    )
+    parser.add_argument("--kernels", nargs="*", default=KERNELS, help="with WIDTH and HEIGHT")
     parser.add_argument("--sides", nargs="+", type=int, default=[512, 2048, 1024])
-    parser.add_argument("--runs", type=int, default=30)
+    parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--on")
     options = parser.parse_args()
     print(choose_device(options.on).name)
