@@ -109,7 +109,7 @@ def test_an_unread_parameter_and_a_missing_dimension_are_noted():
 def test_a_buffer_too_small_for_its_loads_leaves_no_candidate():
     arrays = {"a": np.zeros(63, np.float32), "b": np.zeros(64, np.float32)}
     problem = wgprune.make_problem(COPY, global_size=[64, 64], defines={"N": 1}, args=arrays)
-    assert "the load goes outside a" in wgprune.rank(problem, "rtx-3090").failure
+    assert "the load goes outside a" in wgprune.rank(problem, "rtx-3090").failure.splitlines()[1]
 
 
 def test_two_local_arrays_with_the_same_accesses_are_both_checked():

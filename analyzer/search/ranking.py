@@ -122,9 +122,9 @@ class Ranking:
         """Why no candidate is legal, or ""."""
         if self.best is not None:
             return ""
-        causes = "".join(
-            f"\n  {count:,} refused, as in: {text}" for text, count in self.reasons(self.refused)[:3]
-        )
+        # A hazard, which ends in its id, stopped the sizes that could launch, however few they were.
+        kinds = sorted(self.reasons(self.refused), key=lambda kind: not kind[0].endswith("]"))
+        causes = "".join(f"\n  {count:,} refused, as in: {text}" for text, count in kinds[:3])
         return f"no legal candidate on {self.device.name}{causes}"
 
     def reasons(self, rows: Array) -> list[tuple[str, int]]:
