@@ -3,7 +3,7 @@
 import re
 
 INTEGER = re.compile(r"(0x[0-9a-f]+|0b[01]+|0[0-7]*|[1-9][0-9]*)(u?l{0,2}|l{1,2}u)", re.IGNORECASE)
-QUOTED = re.compile(r"""L?(?:(")(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)++')""")
+QUOTED = re.compile(r"""L?(?:(")(?>(?:[^"\\]|\\.)*)"|'(?>(?:[^'\\]|\\.)+)')""")
 """A string, whose opening quote is the first group, or a character constant."""
 
 _CHARACTER = re.compile(r"\\x([0-9a-fA-F]+)|\\([0-7]{1,3})|\\(.)|(.)", re.DOTALL)

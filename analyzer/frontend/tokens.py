@@ -13,18 +13,19 @@ from .limits import MAX_TOKENS, LimitError, check_size
 from .source import Source
 
 _COMMENT = r"//[^\n]*|/\*(?s:.*?)\*/"
-_QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+# Atomic groups, since Python before 3.11.5 matches possessive repeats of groups wrongly.
+_QUOTED = r""""(?>(?:[^"\\\n]|\\.)*)"|'(?>(?:[^'\\\n]|\\.)*)'"""
 _UNCLOSED_QUOTE = r"""["'][^\n]*"""
 _TOKEN = re.compile(
-    rf"((?:\s+|{_COMMENT})*+)"
-    rf"(\.?[0-9](?:[eEpP][+-]|[\w.])*+|L?(?:{_QUOTED})|[\w$]+|{_UNCLOSED_QUOTE}"
+    rf"((?>(?:\s+|{_COMMENT})*))"
+    rf"(\.?[0-9](?>(?:[eEpP][+-]|[\w.])*)|L?(?:{_QUOTED})|[\w$]+|{_UNCLOSED_QUOTE}"
     r"|\.\.\.|<<=?|>>=?|\+\+|--|->|&&|\|\||##|[-+*/%&|^<>=!]=|\S|\Z)"
 )
-_BLANK = r"(?:[^\S\n]|/\*(?s:.*?)\*/)*+"
-_REST_OF_LINE = rf"""(?:[^\n/"']+|{_COMMENT}|{_QUOTED}|{_UNCLOSED_QUOTE}|/(?!\*))*+"""
+_BLANK = r"(?>(?:[^\S\n]|/\*(?s:.*?)\*/)*)"
+_REST_OF_LINE = rf"""(?>(?:[^\n/"']+|{_COMMENT}|{_QUOTED}|{_UNCLOSED_QUOTE}|/(?!\*))*)"""
 _ITEM = re.compile(
     rf"{_BLANK}#{_BLANK}(?P<name>[A-Za-z_]\w*|)(?P<rest>{_REST_OF_LINE})\n?"
-    rf"|(?:(?!{_BLANK}#){_REST_OF_LINE}\n)++"
+    rf"|(?>(?:(?!{_BLANK}#){_REST_OF_LINE}\n)+)"
 )
 _SPLICE = re.compile(r"\\[ \t]*$")
 _LINE_END = re.compile(r"\r\n?|\n")
