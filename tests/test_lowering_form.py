@@ -5,11 +5,10 @@ import pytest
 from test_lowering_oracle import blocks, effects, evaluate, interpret, lower, variants_of
 
 from wgprune.errors import InputError, SourceError
-from wgprune.ir.build import const, leaf
+from wgprune.ir.build import LOCAL_IDS, const, leaf
 from wgprune.ir.kernel import IMAGE_PITCHES, TEXEL_BYTES, Sync
 from wgprune.ir.printing import show
 from wgprune.ir.types import Scalar
-from wgprune.lowering.context import LOCAL_IDS
 from wgprune.lowering.program import Lowerer
 
 
