@@ -7,10 +7,11 @@ from wgprune.hardware.catalogue import load_device
 from wgprune.search.study import Study
 
 ARGUMENTS = "__global const float *a, __global const float4 *v, __global float *out, int n"
+RESTRICTED = ARGUMENTS.replace("*a", "*restrict a")
 
 
-def workload(body, device="rtx-3090", n=1000):
-    source = f"""__kernel void k({ARGUMENTS}) {{
+def workload(body, device="rtx-3090", n=1000, arguments=ARGUMENTS):
+    source = f"""__kernel void k({arguments}) {{
         __local float t[1024];
         const int l = get_local_id(0), i = get_global_id(0);
         float s = 0;
@@ -41,8 +42,10 @@ def test_a_load_stays_in_a_loop_that_writes_its_buffer():
 @pytest.mark.parametrize(("index", "loads"), [("4 * l + x", 1), ("2 * l + x", 2), ("l + x", 4)])
 def test_local_loads_merge_as_far_as_their_alignment_is_known(index, loads):
     fill = "for (int x = 0; x < 32; x++) t[32 * x + l] = 1; barrier(CLK_LOCAL_MEM_FENCE);"
-    w = workload(fill + f"for (int x = 0; x < 4; x++) s += t[{index}];")
-    assert w.local_requests[0] == pytest.approx(32 + loads)
+    body = fill + f"for (int x = 0; x < 4; x++) s += t[{index}];"
+    assert workload(body, "radeon-pro-w7800").local_requests[0] == pytest.approx(32 + loads)
+    # NVIDIA's array starts four bytes in.
+    assert workload(body).local_requests[0] == pytest.approx(32 + 4)
 
 
 def test_components_of_one_vector_are_one_load():
@@ -75,3 +78,50 @@ def test_only_a_loop_with_a_constant_step_overlaps_its_loads():
     loop = "for (int x = 0; x < n; x += {}) s += a[i + 4096 * x];"
     assert workload(loop.format(1), n=64).path_global_rounds[0] == pytest.approx(64 / 4)
     assert workload(loop.format("get_local_size(1)"), n=64).path_global_rounds[0] == pytest.approx(64)
+
+
+@pytest.mark.parametrize(("pragma", "vector_loads"), [("unroll", 3), ("unroll 1", 4)])
+def test_a_uniform_load_after_a_store_is_scalar_only_if_restricted(pragma, vector_loads):
+    body = f"""
+        #pragma {pragma}
+        for (int x = 0; x < 4; x++) out[i + 4096 * x] = a[get_group_id(0) + 4096 * x];
+    """
+    plain, restricted = (workload(body, "radeon-pro-w7800", arguments=a) for a in (ARGUMENTS, RESTRICTED))
+    assert restricted.global_requests[0] == pytest.approx(4 + 1)
+    assert plain.global_requests[0] == pytest.approx(4 + 1 + vector_loads)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (int x = 0; x < 3; x++) out[i + 4096 * x] = a[i + 4096 * x];",
+        "out[i] = a[i]; out[i + 4096] = a[i + 4096]; out[i + 8192] = a[i + 8192];",
+    ],
+)
+def test_loads_overlap_across_a_store_only_if_restricted(body):
+    assert workload(body).path_global_rounds[0] == pytest.approx(3)
+    assert workload(body, arguments=RESTRICTED).path_global_rounds[0] == pytest.approx(1)
+
+
+def test_amd_waits_for_each_load_under_its_own_test():
+    body = "for (int x = 0; x < 4; x++) if (i + x < n) s += a[i + 4096 * x];"
+    assert workload(body, n=10_000).path_global_rounds[0] == pytest.approx(1)
+    assert workload(body, "radeon-pro-w7800", n=10_000).path_global_rounds[0] == pytest.approx(4)
+
+
+@pytest.mark.parametrize(("trips", "unrolled"), [(1000, True), (100_000, False)])
+def test_a_request_to_unroll_has_a_limit(trips, unrolled):
+    w = workload(f"\n#pragma unroll\nfor (int x = 0; x < {trips}; x++) s += a[i + x];")
+    assert (w.code_instructions[0] > trips) == unrolled
+
+
+@pytest.mark.parametrize(("index", "scattered"), [("i", 0), ("i ^ 1", 0), ("i % 2 * 3", 0), ("2 * i", 8)])
+def test_four_lanes_coalesce_within_four_elements_in_any_order(index, scattered):
+    assert workload(f"s = a[{index}];").scattered_quads[0] == scattered
+
+
+def test_without_l1_each_half_of_a_wide_load_fetches_its_sectors():
+    wide = ARGUMENTS.replace("float4", "float8")
+    body = "float8 w = v[i]; s = dot(w.lo, w.hi);"
+    assert workload(body, arguments=wide).load_sector_bytes[0] == 32 * 32
+    assert workload(body, "tesla-k40m", arguments=wide).load_sector_bytes[0] == 2 * 32 * 32

@@ -115,10 +115,10 @@ CHASE = """__kernel void k(__global const int *next, __global int *out, int roun
 
 
 def test_occupancy_cliff_of_local_memory():
-    # 100 KB hold two groups of 36,000 bytes. For three, each has 34,048 with the driver's 1,024 among them.
+    # 100 KB hold two groups of 36,000 bytes. For three, each has 34,048, of which the driver takes 1,028.
     before = explained(CHASE % 9000, 32, rounds=100)
-    finding = mended("occupancy-cliff", 2, before, explained(CHASE % (33024 // 4), 32, rounds=100), 1.2)
-    assert finding.action == "at 33,024 it would hold 3"
+    finding = mended("occupancy-cliff", 2, before, explained(CHASE % (33020 // 4), 32, rounds=100), 1.2)
+    assert finding.action == "at 33,020 it would hold 3"
 
 
 def test_occupancy_cliff_of_registers():

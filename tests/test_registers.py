@@ -45,7 +45,7 @@ __kernel void outer(__global float* c, __global const float* a, __global const f
 WINDOWS = """
 __kernel void windows(__global float* out, __global const float* in, __constant float* weight) {
     const int id = get_global_id(0);
-    float sum[4][5] = {{0}};
+    float sum[4][WIDE] = {{0}};
     #pragma unroll
     for (int i = 0; i < 15; i++) {
         #pragma unroll
@@ -53,17 +53,17 @@ __kernel void windows(__global float* out, __global const float* in, __constant 
             #pragma unroll
             for (int y = 0; y < 4; y++) {
                 #pragma unroll
-                for (int x = 0; x < 5; x++)
+                for (int x = 0; x < WIDE; x++)
                     sum[y][x] += in[(y * APART + i) * 2048 + x * 32 + j + id] * weight[i * 15 + j];
             }
         }
     }
     for (int y = 0; y < 4; y++)
-        for (int x = 0; x < 5; x++)
+        for (int x = 0; x < WIDE; x++)
 #if GUARD
             if (id + x + y < 1000)
 #endif
-            out[(y * 5 + x) * 1024 + id] = sum[y][x];
+            out[(y * WIDE + x) * 1024 + id] = sum[y][x];
 }
 """
 
@@ -101,24 +101,30 @@ def test_independent_loads_alone_never_spill(device):
     assert register_demand(loads, device) < 128
 
 
-def test_values_kept_between_unrolled_iterations_spill():
-    problem = make_problem(
-        WINDOWS, global_size=1024, local_size=32, parameters={"APART": [4, 16]}, defines={"GUARD": 0}
-    )
-    overlapping, apart = register_demand(Study(problem, DEVICES[0]).workload, DEVICES[0])
+def windows(device, **settings):
+    parameters = {"APART": [16], "GUARD": [0], "WIDE": [2]} | settings
+    problem = make_problem(WINDOWS, global_size=1024, local_size=64, parameters=parameters)
+    return Study(problem, device).workload
+
+
+@pytest.mark.parametrize(("device", "wide"), [(DEVICES[0], 5), (DEVICES[1], 2)], ids=["nvidia", "amd"])
+def test_values_kept_between_unrolled_iterations_spill(device, wide):
+    overlapping, apart = register_demand(windows(device, APART=[4, 16], WIDE=[wide]), device)
     assert overlapping > 2 * apart
     assert apart < 100
 
 
 def test_guarded_stores_keep_every_load_waiting_on_amd_alone():
-    problem = make_problem(
-        WINDOWS, global_size=1024, local_size=64, parameters={"GUARD": [0, 1]}, defines={"APART": 16}
-    )
-    nvidia, amd = (Study(problem, device).workload for device in DEVICES[:2])
+    nvidia, amd = (windows(device, GUARD=[0, 1]) for device in DEVICES[:2])
     assert nvidia.reused_words.tolist() == [0, 0]
-    assert amd.reused_words.tolist() == [0, 15 * 15 * 4 * 5]
+    assert amd.reused_words.tolist() == [0, 15 * 15 * 4 * 2]
     free, guarded = register_demand(amd, DEVICES[1])
     assert free < 256 < guarded
+
+
+def test_a_nest_too_long_to_unroll_keeps_no_load_waiting():
+    # 15 * 15 * 4 * 5 products take three instructions each, against a limit of 8,000.
+    assert windows(DEVICES[1], GUARD=[1], WIDE=[5]).reused_words.tolist() == [0]
 
 
 def test_the_fit_finds_planted_weights_among_outliers(benchmark_module):
@@ -156,4 +162,5 @@ def test_estimates_are_near_the_compilers_counts(benchmark_module, vendor, tmp_p
     assert (labels.registers > np.array([4, 8, 12]) ** 2).all()
     demand = register_demand(labels.workload, load_device(labelling.DEVICES[vendor]))
     # Twice the typical error in docs/registers.md.
-    assert np.abs(np.log(demand / labels.registers)).max() < 2 * np.log(1.35)
+    typical = {"nvidia": 1.34, "amd": 1.44}[vendor]
+    assert np.abs(np.log(demand / labels.registers)).max() < 2 * np.log(typical)

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..hardware.device import Device
-from ..hardware.occupancy import Occupancy, occupancy, register_cap
+from ..hardware.occupancy import Occupancy, compiled_local_bytes, occupancy, register_cap
 from ..trace.workload import Workload
 from .registers import register_demand
 
@@ -28,5 +28,5 @@ def residency_of(w: Workload, device: Device, registers: int | Array | None = No
     cap = register_cap(device, w.group_size)
     allotted = np.minimum(np.ceil(demand), cap)
     spare = cap - w.array_words if registers is None else cap
-    resident = occupancy(device, w.group_size, allotted, w.local_bytes)
+    resident = occupancy(device, w.group_size, allotted, compiled_local_bytes(device, w.local_bytes))
     return Residency(allotted, np.maximum(demand - allotted, 0), spare, resident)

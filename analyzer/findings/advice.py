@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import Array, ceil_div
 from ..errors import Position
 from ..estimate.residency import residency_of
-from ..hardware.occupancy import occupancy
+from ..hardware.occupancy import compiled_local_bytes, occupancy
 from ..ir.kernel import Buffer
 from ..lowering.datatypes import long
 from ..passes.addresses import Term
@@ -154,8 +154,8 @@ def _cliffs(subject: Subject) -> Iterator[Finding]:
     by_registers, registers = limit == "registers", subject.residency.registers
     used = int(registers[0] if by_registers else w.local_bytes[0])
     less = np.arange(used - 1, used * (1 - _LARGEST_CUT), -1).astype(int)
-    uses = (less, w.local_bytes) if by_registers else (registers, less)
-    groups = occupancy(device, w.group_size, *uses).groups
+    words, local_bytes = (less, w.local_bytes) if by_registers else (registers, less)
+    groups = occupancy(device, w.group_size, words, compiled_local_bytes(device, local_bytes)).groups
     if not (groups > held).any():
         return
     step = (groups > held).argmax()

@@ -26,6 +26,7 @@ _MAY_BE_ZERO = {
     "local_sizes_bytes",
     "preferred_local_bytes",
     "reserved_local_bytes",
+    "local_offset_bytes",
     "l1_bytes",
     "l3_bytes",
 }

@@ -53,6 +53,8 @@ class Device:
     """Whether a group's local memory is rounded up to a power of two."""
     reserved_local_bytes: int
     """What the driver adds to each group."""
+    local_offset_bytes: int
+    """What the compiler puts before a kernel's local arrays, which takes room and spoils their alignment."""
     l1_bytes: int
     """Before local memory is taken out; `Occupancy.l1_bytes` is what a kernel gets."""
     local_from_l1: bool
@@ -73,6 +75,8 @@ class Device:
     """Whether warp-uniform arithmetic and loads run on a unit of their own."""
     constant_operands: bool
     """Whether an instruction can read `__constant` memory at a fixed address without a load."""
+    unroll_instructions: int
+    """The longest code that its compiler unrolls a loop into when the source asks for it."""
 
     local_banks: int
     bank_bytes: int

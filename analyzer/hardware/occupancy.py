@@ -48,6 +48,13 @@ def occupancy(
     return Occupancy(groups, groups * warps, LIMITS[limits.argmin(axis=0)], l1_bytes)
 
 
+def compiled_local_bytes(device: Device, declared: ArrayLike) -> Array:
+    """With what the compiler adds. Whether that takes a kernel over the limit is left to the driver."""
+    declared = np.asarray(declared)
+    added = np.clip(device.max_local_bytes - declared, 0, device.local_offset_bytes)
+    return np.asarray(declared + added * (declared > 0))
+
+
 def register_cap(device: Device, group_size: ArrayLike) -> Array:
     """The most registers that a work-item can have if one group is to fit."""
     warps = _round_up(_group_warps(device, np.asarray(group_size, np.int64)), device.launch_warp_multiple)

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from ..arrays import Array
 from ..findings.account import Account
 from ..hardware.device import Device
-from ..hardware.occupancy import occupancy, register_cap
+from ..hardware.occupancy import compiled_local_bytes, occupancy, register_cap
 from ..problem.model import LOCAL_NAMES
 from ..problem.names import columns_of
 from ..search.ranking import Ranking
@@ -172,7 +172,8 @@ def occupancy_curve(axes: Axes, device: Device, accounts: Sequence[Account]) -> 
     for account, colour, style, dot in zip(accounts, COLOURS, ("-", ":"), _MARKER_SIZES, strict=False):
         figures = account.candidate.figures
         registers = np.minimum(figures["registers"], register_cap(device, sizes))
-        warps = occupancy(device, sizes, registers, figures["local_bytes"]).warps
+        local_bytes = compiled_local_bytes(device, figures["local_bytes"])
+        warps = occupancy(device, sizes, registers, local_bytes).warps
         axes.plot(sizes, 100 * warps / device.max_warps, style, color=colour, lw=1.4, drawstyle="steps-pre")
         size = np.prod(account.candidate.local_size)
         axes.plot(

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays import Array
 from ..hardware.device import Device
+from ..passes.aliasing import Fences, fences_of
 from ..passes.domains import Domain, loops_of
 from ..passes.facts import Facts, Site
 from ..passes.uniformity import GROUP_COUNTS, LOCAL_SIZES, known_to_compiler, varies_by_lane
@@ -33,6 +34,7 @@ class SiteTrace(NamedTuple):
     requests: Array
     """Warp instructions in a work-group."""
     sector_bytes: Array
+    fences: Fences
 
 
 class Questions:
@@ -41,6 +43,7 @@ class Questions:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self.requests = {site: RequestQuery.of(site) for site in memory_sites(facts)}
+        self.fences = fences_of(facts, self.requests)
         # Accesses to one buffer that differ only in their base have one footprint, their union.
         families: dict[object, list[Site]] = defaultdict(list)
         for site in self.requests:
@@ -75,7 +78,7 @@ class BatchTrace:
         counts = [self.scope.column(count).astype(float) for count in GROUP_COUNTS]
         self.row_groups, self.plane_groups, self.groups = np.cumprod(counts, axis=0)
         self._counts: dict[Domain, Counts] = {}
-        self.unrolling = Unrolling(self.facts, self.scope, self.counts)
+        self.unrolling = Unrolling(self.facts, self.scope, self.counts, device)
         self.sites = {site: self._site(site, query) for site, query in questions.requests.items()}
 
     def footprints(self) -> Iterator[tuple[Footprint, list[SiteTrace]]]:
@@ -89,12 +92,24 @@ class BatchTrace:
 
     def _site(self, site: Site, query: RequestQuery) -> SiteTrace:
         counts, request = self.counts(site.domain), self._tables.ask(query, self.rows)
-        emission = emit(site, self.unrolling, self.scope, self.device)
+        device, route, fences = self.device, self._route(site), self._questions.fences.get(site, Fences())
+        emission = emit(site, fences, self.unrolling, self.scope, device)
+        if route == "scalar" and device.vendor == "amd" and any(fences):
+            # The scalar cache does not see stores, so it can serve only a load that no store precedes.
+            route, emission = "global", emission.part(1 - self._share_before_stores(fences))
         requests = counts.warps * emission.instructions
-        # The pieces of a split access follow each other at once, and fetch their sectors together.
-        pieces = np.maximum(site.access.bytes / emission.bytes, 1)
-        sector_bytes = requests / pieces * request.sectors * max(self.device.sector_bytes, site.access.bytes)
-        return SiteTrace(site, self._route(site), counts, request, emission, requests, sector_bytes)
+        if site.access.kind == "load" and not device.l1_caches_global:
+            sector_bytes = requests * request.sectors * device.sector_bytes
+        else:
+            # The pieces of a split access follow each other at once, and move their sectors together.
+            pieces = np.maximum(site.access.bytes / emission.bytes, 1)
+            sector_bytes = requests / pieces * request.sectors * max(device.sector_bytes, site.access.bytes)
+        return SiteTrace(site, route, counts, request, emission, requests, sector_bytes, fences)
+
+    def _share_before_stores(self, fences: Fences) -> Any:
+        """Of a load's executions: the first copy, if the loops that also store are unrolled."""
+        loops = [self.unrolling.loops[counter] for counter in fences.loops]
+        return 0.0 if fences.before else np.prod([loop.full / loop.trips for loop in loops], axis=0)
 
     def _route(self, site: Site) -> Route:
         buffer, device = site.access.buffer, self.device

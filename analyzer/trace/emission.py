@@ -1,11 +1,13 @@
 """What the compiler makes of an access: hoisted, shared between iterations, merged or split."""
 
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import Array, ceil_div
 from ..hardware.device import Device
+from ..passes.aliasing import Fences
 from ..passes.domains import tests_of
 from ..passes.facts import Site
 from ..passes.instructions import variation_of
@@ -30,8 +32,11 @@ class Emission(NamedTuple):
     pointers: Any
     """Addresses in one stretch that are no constant distance from each other."""
 
+    def part(self, share: Any) -> "Emission":
+        return self._replace(instructions=share * self.instructions, waits=share * self.waits)
 
-def emit(site: Site, unrolling: Unrolling, scope: Scope, device: Device) -> Emission:
+
+def emit(site: Site, fences: Fences, unrolling: Unrolling, scope: Scope, device: Device) -> Emission:
     access, (_, terms) = site.access, site.address
     loose = access.buffer.space != "local" and device.scalar_unit
     width = min(access.bytes, WIDEST_BYTES) if access.aligned or loose else access.values[0].type.bytes
@@ -44,9 +49,8 @@ def emit(site: Site, unrolling: Unrolling, scope: Scope, device: Device) -> Emis
     share = 1.0 if variation is None else unrolling.share(site.domain, variation)
 
     # Copies under different tests, or with a store between them, stay apart.
-    apart = {c for test in tests_of(site.domain) if not known_to_compiler(test) for c in counters_in(test)}
-    if is_load:
-        apart.update(site.values()[0].args[1:])
+    tested = {c for test in tests_of(site.domain) if not known_to_compiler(test) for c in counters_in(test)}
+    apart = tested.union(site.values()[0].args[1:]) if is_load else tested
     strides_of = {term.index: term for term in terms if term.index not in apart and plain}
     steps = [strides_of[counter] for counter in reversed(copies) if counter in strides_of]
     counts = [copies[term.index] for term in steps]
@@ -63,10 +67,13 @@ def emit(site: Site, unrolling: Unrolling, scope: Scope, device: Device) -> Emis
         if access.buffer.space == "local" or loose:
             bits = lattice.run.astype(np.int64) | WIDEST_BYTES
             if not loose:
-                bits |= _known_alignment(site, steps, counts, lattice.run, scope)
+                bits |= _known_alignment(site, steps, counts, lattice.run, scope) | device.local_offset_bytes
             merged = np.maximum((bits & -bits) // width, 1)
 
-    moving = [n for counter, n in copies.items() if variation is None or counter in variation.loops]
+    # A store ends a stretch of loads. So does a test on AMD, which branches where others predicate.
+    ends = fences.loops | tested if is_load and device.vendor == "amd" else fences.loops
+    together = takewhile(lambda counter: counter not in ends, copies)
+    moving = [copies[counter] for counter in together if variation is None or counter in variation.loops]
     batch = np.prod(moving, axis=0) if moving else 1.0
     words = batch * kept * ceil_div(access.bytes, 4)
     far = [copies[t.index] for t in terms if t.index in copies and not known_to_compiler(t.stride)]

@@ -31,7 +31,7 @@ class Request(NamedTuple):
     sectors: Array
     lines: Array
     scattered_quads: Array
-    """Groups of four lanes whose addresses are neither equal nor adjacent."""
+    """Groups of four lanes whose addresses spread over more than four elements."""
     aliased_lines: Array
     """Lines that share a memory channel or cache set with the one before."""
     passes_4: Array
@@ -134,9 +134,8 @@ def _aliased_lines(ordered: Array) -> Array:
 
 
 def _scattered_quads(offsets: Array, item_bytes: int) -> Array:
-    steps = _steps(offsets)
-    scattered = ((steps != 0) & (steps != item_bytes))[:, : offsets.shape[1] // 4 * 4]
-    return _row_sums(scattered[:, 1::4] | scattered[:, 2::4] | scattered[:, 3::4])
+    lanes = [offsets[:, lane : offsets.shape[1] // 4 * 4 : 4] for lane in range(4)]
+    return _row_sums(reduce(np.maximum, lanes) - reduce(np.minimum, lanes) >= 4 * item_bytes)
 
 
 def _in_phases(offsets: Array, width: int, passes: Callable[[Array], Array], device: Device) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import Array, ceil_div
+from ..passes.aliasing import restricted_buffers
 from ..passes.domains import Domain, loops_of
 from .batch import BatchTrace, SiteTrace
 from .workload import Totals
@@ -64,7 +65,7 @@ def add_private_arrays(batch: BatchTrace, total: Totals) -> None:
 
 def add_requests(batch: BatchTrace, total: Totals) -> None:
     for traced in batch.sites.values():
-        site, route, counts, request, emission, requests, _ = traced
+        site, route, counts, request, emission, requests, *_ = traced
         if route != "operand":
             total["path_instructions"] += counts.longest * emission.instructions
         if route == "scalar":
@@ -83,7 +84,7 @@ def add_requests(batch: BatchTrace, total: Totals) -> None:
 
 
 def _add_global_requests(batch: BatchTrace, traced: SiteTrace, total: Totals) -> None:
-    site, route, counts, request, emission, requests, sector_bytes = traced
+    site, route, counts, request, emission, requests, sector_bytes, _ = traced
     device, access = batch.device, site.access
     if route == "image":
         # Textures are tiled, so their sectors share lines in both directions.
@@ -107,10 +108,7 @@ def _add_global_requests(batch: BatchTrace, traced: SiteTrace, total: Totals) ->
 
 
 def _is_restricted(batch: BatchTrace, traced: SiteTrace) -> bool:
-    buffer, facts = traced.site.access.buffer, batch.facts
-    return buffer not in facts.written and any(
-        a.restrict and a.buffer is buffer for a in facts.kernel.arguments
-    )
+    return traced.site.access.buffer in restricted_buffers(batch.facts) - batch.facts.written
 
 
 def add_footprints(batch: BatchTrace, total: Totals, sizes: Mapping[str, Array]) -> None:

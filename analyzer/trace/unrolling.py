@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..arrays import Array
+from ..hardware.device import Device
 from ..ir.kernel import Buffer
 from ..ir.values import Value
 from ..passes.domains import Domain, loops_of
@@ -45,8 +46,10 @@ def _is_countable(loop: Loop) -> bool:
 
 
 class Unrolling:
-    def __init__(self, facts: Facts, scope: Scope, counts: Callable[[Domain], Counts]) -> None:
-        self._scope = scope
+    def __init__(
+        self, facts: Facts, scope: Scope, counts: Callable[[Domain], Counts], device: Device
+    ) -> None:
+        self._scope, self._device = scope, device
         self._private = [site for site in facts.sites if site.access.buffer.space == "private"]
         self._indexing = frozenset[Value]().union(*(counters_in(site.offset) for site in self._private))
         self.loops: dict[Value, Unrolled] = {}
@@ -69,7 +72,8 @@ class Unrolling:
             full = constant & (factor >= trips)
         else:
             bonus = _PRIVATE_ARRAY_BONUS if loop.repeat.counter in self._indexing else 1
-            full = constant & ((trips * body <= FULL_UNROLL_INSTRUCTIONS * bonus) | (hint == "full"))
+            most = self._device.unroll_instructions if hint == "full" else FULL_UNROLL_INSTRUCTIONS * bonus
+            full = constant & (trips * body <= most)
             simple = reduce(
                 np.logical_and, (child.full for child in inner), body <= _PARTIAL_BODY_INSTRUCTIONS
             )

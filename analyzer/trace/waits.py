@@ -59,7 +59,8 @@ def _stretches(batch: BatchTrace) -> dict[tuple[Any, ...], list[SiteTrace]]:
             rolled = [r.counter for r in loops_of(site.domain) if not all(map(known_to_compiler, r.limits))]
             depth = sum(s.op == "load" and s.attr[0].space != "private" for s in site.offset.reads)
             space = "local" if traced.route == "local" else "global"
-            stretches[space, site.phase, min(depth, _MOST_INDIRECTIONS), *rolled].append(traced)
+            key = space, site.phase, min(depth, _MOST_INDIRECTIONS), traced.fences.before, *rolled
+            stretches[key].append(traced)
     return stretches
 
 
@@ -84,7 +85,7 @@ def _longest_path(waits: Sequence[Wait]) -> tuple[Array, Array]:
 class _KeptWords:
     """The loaded words that stay in registers for long.
 
-    NVIDIA's compiler keeps those that it reuses. AMD's sinks arithmetic to the guarded stores that use it;
+    A compiler keeps those that it reuses. AMD's also sinks arithmetic to the guarded stores that use it;
     the loads follow as far as the first store, which they cannot pass, and so all stay live.
     """
 
@@ -101,12 +102,11 @@ class _KeptWords:
 
     def __call__(self, traced: SiteTrace) -> Any:
         site, batch = traced.site, self._batch
-        if batch.device.vendor != "amd":
-            return traced.emission.reused_words
         if site not in self._sinking_stores or _is_guarded(site):
-            return 0.0
+            return traced.emission.reused_words
         unrolled = (batch.unrolling.loops[loop.counter].full for loop in loops_of(site.domain))
-        return traced.emission.batch_words * reduce(np.logical_and, unrolled, self._sinking_stores[site] > 1)
+        sunk = reduce(np.logical_and, unrolled, self._sinking_stores[site] > 1)
+        return np.where(sunk, traced.emission.batch_words, traced.emission.reused_words)
 
 
 def _is_guarded(site: Site) -> bool:
