@@ -22,7 +22,7 @@ def _guess(value: float, within: float) -> float:
 class Constants:
     """A cost is the time taken over the time at the data sheet's rate."""
 
-    arithmetic_cost: float = _guess(1.1, 1.4)
+    arithmetic_cost: float = _guess(1.1, 1.15)
     issue_cost: float = _guess(1.0, 1.5)
     integer_weight: float = _guess(1.0, 1.7)
     """Integer instructions emitted for each one counted."""
@@ -54,8 +54,8 @@ class Constants:
     l1_stray_misses: float = _guess(0.05, 3)
     """The share of reuse that is lost however small the working set."""
     l2_stray_misses: float = _guess(0.02, 3)
-    drift_misses: float = _guess(0.1, 3)
-    """The share of reuse between groups that is lost because they run out of step."""
+    drift_waits: float = _guess(3000, 5)
+    """After so many waits for global memory, groups are too far out of step for half of their sharing."""
 
     core_sharpness: float = _guess(2, 2.5)
     """A compute unit's own limits join in a p-norm with p one more than this."""
@@ -69,6 +69,10 @@ class Constants:
     dependent_share: float = _guess(0.4, 2.5)
     """The share of an instruction's latency that the next one waits for."""
     global_latency: float = _guess(1.0, 1.6)
+    waiting_power: float = _guess(0.25, 2)
+    """Of n warps that read a line, n to this power wait for the one miss that fetches it."""
+    staging_cost: float = _guess(2, 2)
+    """Of the waits that fill local memory, where a store follows each load, against other waits."""
     local_loads_in_flight: float = _guess(3, 2)
     loads_in_flight: float = _guess(8, 2)
     """For one warp."""

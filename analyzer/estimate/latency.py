@@ -23,13 +23,16 @@ class Latency(NamedTuple):
 def latency_of(w: Workload, device: Device, c: Constants, traffic: Traffic, spills: Array) -> Latency:
     # A wait lasts as long as the slowest of its loads.
     batch = np.clip(w.path_global_loads / np.maximum(w.path_global_rounds, 1e-9), 1, c.loads_in_flight)
+    requested = np.maximum(w.load_sector_bytes, 1)
+    waiting = (requested / np.clip(w.load_sweeps, 1, requested)) ** c.waiting_power
     past_l1, past_l2 = (
-        1 - (1 - np.minimum(passed / np.maximum(w.load_sector_bytes, 1), 1)) ** batch
-        for passed in (traffic.l2_load_bytes, traffic.dram_load_bytes)
+        1 - (1 - np.minimum(waiting * passed / requested, 1)) ** batch
+        for passed in (traffic.l2_load_bytes, np.maximum(traffic.dram_load_bytes, traffic.l3_bytes))
     )
+    l1_miss_cycles = device.l2_latency_cycles - device.l1_latency_cycles
     load_cycles = (
         device.l1_latency_cycles
-        + past_l1 * (device.l2_latency_cycles - device.l1_latency_cycles)
+        + past_l1 * l1_miss_cycles
         + past_l2 * (device.dram_latency_cycles - device.l2_latency_cycles)
     )
     waits = c.global_latency * load_cycles * np.maximum(w.path_global_loads / batch, w.path_global_rounds)
@@ -40,13 +43,13 @@ def latency_of(w: Workload, device: Device, c: Constants, traffic: Traffic, spil
     instruction_cycles = issue_cycles + c.dependent_share * device.alu_latency_cycles / chains
     local_rounds = np.maximum(w.path_local_rounds, w.path_local_loads / c.local_loads_in_flight)
     spill_rounds = spills / ceil_div(w.group_size, device.warp_size) / c.loads_in_flight
+    spill_misses = traffic.l2_spill_bytes / np.maximum(4 * spills * device.warp_size, 1e-9)
     own = (
         w.path_instructions * instruction_cycles
         + (1 - staging) * waits
         + local_rounds * device.local_latency_cycles
-        + spill_rounds * device.l1_latency_cycles
+        + spill_rounds * (device.l1_latency_cycles + spill_misses * l1_miss_cycles)
     )
     skew = c.barrier_skew * (w.barriers > 0) * (w.group_size > device.warp_size)
-    return Latency(
-        c.group_cycles + c.barrier_cycles * w.barriers + staging * waits + skew * own, (1 - skew) * own
-    )
+    standstill = c.group_cycles + c.barrier_cycles * w.barriers + c.staging_cost * staging * waits
+    return Latency(standstill + skew * own, (1 - skew) * own)

@@ -55,6 +55,9 @@ def traffic_of(
     each_wave = np.minimum(_footprint(w, wave) / wave, once)
     compulsory = np.minimum(w.load_launch / w.groups, each_wave)
     unshared = each_wave / np.maximum(once, 1)
+    drift = w.path_global_rounds / (w.path_global_rounds + c.drift_waits)
+    # A store after a long loop takes no room during that loop's steps.
+    stored_meanwhile = np.minimum(w.store_step, w.store_group * w.load_step / np.maximum(each_sweep, 1))
     stored = np.minimum(w.store_launch / w.groups, w.store_sector_bytes)
 
     def misses(cache_bytes: int) -> tuple[Array, Array]:
@@ -63,16 +66,20 @@ def traffic_of(
         # A timed launch follows another like it, so data that fits in the cache is there already.
         cold = lost(w.load_launch + w.store_launch, size)
         lost_in_wave = lost(wave * (each_wave + w.store_group), size)
-        lost_in_step = lost(wave * (unshared * w.load_step + w.store_step), size, c.l2_stray_misses)
+        lost_in_sweep = lost(wave * unshared * w.load_sweep, size)
+        lost_in_step, rewritten = (
+            lost(wave * (unshared * w.load_step + stores), size, c.l2_stray_misses)
+            for stores in (stored_meanwhile, w.store_step)
+        )
         loads = np.minimum(
             compulsory * cold
-            + (each_wave - compulsory + c.drift_misses * (once - each_wave)) * lost_in_wave
-            + unshared * (each_sweep - once) * lost(wave * unshared * w.load_sweep, size)
+            + (each_wave - compulsory) * lost_in_wave
+            + (unshared * (each_sweep - once) + drift * (1 - unshared) * each_sweep) * lost_in_sweep
             + np.maximum(l2_loads - unshared * each_sweep - once + each_wave, 0) * lost_in_step,
             l2_loads,
         )
         # A sector that leaves the cache before it is complete is written again.
-        stores = stored * cold + (w.store_sector_bytes - stored) * lost_in_step
+        stores = stored * cold + (w.store_sector_bytes - stored) * rewritten
         return loads, loads + stores + l2_spills * lost(wave * stack_bytes, size)
 
     l3_bytes = misses(device.l2_bytes)[1] if device.l3_bytes else np.zeros_like(requested)
