@@ -10,7 +10,7 @@ from ..arrays import Array
 from .belief import OWN, POOL, Belief, pool_of
 from .ranking import Ranking
 
-_SURVIVORS_FIRST = 8
+_SURVIVORS_FIRST = 10
 _FEWEST_RUNS = 5
 _MOST_RUNS = 60
 _WORTHWHILE_GAIN = 0.004
