@@ -10,12 +10,12 @@ from ..arrays import Array
 from .belief import OWN, POOL, Belief, pool_of
 from .ranking import Ranking
 
-_SURVIVORS_FIRST = 10
+_SURVIVORS_FIRST = 8
 _FEWEST_RUNS = 5
 _MOST_RUNS = 60
 _WORTHWHILE_GAIN = 0.004
 """The expected improvement, in log time, below which another run is not worth making."""
-_SLOW_LOG_SCALE = 0.25
+_SLOW_LOG_SCALE = 0.1
 """A run that is far slower than the best says little by how far, so its excess is compressed past this."""
 _PRIOR_RUNS = 4
 """How many runs the model's own idea of its error is worth."""
