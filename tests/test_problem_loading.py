@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from wgprune import InputError, Memory, load_problem, make_problem
@@ -169,6 +169,7 @@ anything = st.recursive(
 
 
 @given(st.dictionaries(st.sampled_from(list(Overrides.__annotations__)), anything, max_size=3))
+@example({"prepend": "\0"})
 def test_any_values_give_candidates_or_an_input_error(fields):
     with contextlib.suppress(InputError):
         problem = make_problem(SOURCE, **{"global_size": 64, **fields})

@@ -67,6 +67,8 @@ class Field:
         return self.value
 
     def path(self) -> Path:
+        if "\0" in str(self.value):
+            raise self.expected("a path")
         return self.folder / (self.value if isinstance(self.value, Path) else self.text())
 
     def flag(self) -> bool:
