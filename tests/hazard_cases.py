@@ -203,7 +203,7 @@ hazard(
     added,
     line(768, t={"size": "64 * local_x"}),
     "192 256",
-    rtx_3090=lambda x: 768 % x == 0 and x <= 192,
+    rtx_3090=lambda x: 768 % x == 0 and x < 192,
 )
 hazard(
     "growing_with_static",
@@ -211,7 +211,7 @@ hazard(
     plane(48, 24, t={"size": "64 * local_x * local_y"}),
     "16x8 12x12",
     lambda x, y: x * y <= 1024,
-    rtx_3090=lambda x, y: 48 % x == 24 % y == 0 and x * y <= 128,
+    rtx_3090=lambda x, y: 48 % x == 24 % y == 0 and x * y < 128,
 )
 hazard(
     "large_group_plain",

@@ -47,7 +47,7 @@ def test_launch_rules(hazard, device, rule):
         ("unguarded_read", (64,), "no bounds test guards the load of in at line 5"),
         ("required_macro", (4, 8), "reqd_work_group_size allows only 8x4x1"),
         ("deep_group", (1, 1, 128), "local_z is 128, over the device's limit of 64"),
-        ("growing_argument", (256,), "65536 bytes of local memory, over the device's limit of 49152"),
+        ("growing_argument", (256,), "65540 bytes of local memory, over the device's limit of 49152"),
     ],
 )
 def test_a_size_alone_is_refused_with_its_cause(name, size, reason):

@@ -58,7 +58,12 @@ def check_limits(launches: Launches, required: Array, device: Device, refusals: 
     )
 
 
-def check_local_memory(local_bytes: Array, device: Device, refusals: Refusals) -> None:
+def check_local_memory(batches: Sequence[Batch], declared: Array, device: Device, refusals: Refusals) -> None:
+    local_bytes = declared.copy()
+    for facts, rows in batches if device.local_offset_bytes else ():
+        # The compiler's offset, rounded up to an argument's alignment, counts against the limit at launch.
+        sizes = [a.bytes for a in facts.kernel.arguments if a.buffer and a.buffer.space == "local"]
+        local_bytes[rows] += max((max(size & -size, device.local_offset_bytes) for size in sizes), default=0)
     refusals.add(
         np.flatnonzero(local_bytes > device.max_local_bytes),
         lambda row: (

@@ -112,7 +112,7 @@ def open_space(problem: Problem, device: Device, rows: Rows | None = None) -> tu
     sizes = given_bytes(problem, batches, launches)
     launches = replace(launches, candidates=replace(candidates, global_size=padded))
     needed = local_bytes(batches, launches, sizes)
-    check_local_memory(needed, device, refusals)
+    check_local_memory(batches, needed, device, refusals)
     return Space(device, batches, launches, sizes, needed), refusals
 
 
