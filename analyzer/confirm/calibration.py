@@ -118,7 +118,7 @@ def _bandwidths(bench: Bench, prior: Device, l2_bytes: int, dram_set_bytes: int)
         f"{name}_bytes_per_cycle": bench.read_bytes_per_s(*read) / _unit_cycles_per_s(prior)
         for name, read in reads.items()
     }
-    dram_bytes_per_s = bench.read_bytes_per_s("read_global", dram_set_bytes)
+    dram_bytes_per_s = bench.stream_bytes_per_s(dram_set_bytes)
     return figures | {"dram_gb_per_s": dram_bytes_per_s / DRAM_SHARE_OF_PEAK / 1e9}
 
 

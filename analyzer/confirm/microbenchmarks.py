@@ -10,12 +10,14 @@ import pyopencl as cl
 from ..arrays import Array, ceil_div
 from ..hardware.live import LiveDevice
 from .discovery import open_device
+from .runtime import build_quietly
 
 CHAINS = 8
 ARITHMETIC_ROUNDS = 128
 READ_ROUNDS = 296  # No power of two, so that groups start at different places of a small buffer.
 LOCAL_BYTES = 8192
 _REPEATS = 3
+_STREAMS = 9
 _MAX_GROUPS = 1 << 20
 _MAX_STEPS = 1 << 24
 _WARM_STEPS = 1 << 19
@@ -116,14 +118,13 @@ class Bench:
             "READ_ROUNDS": READ_ROUNDS,
             "LOCAL_BYTES": LOCAL_BYTES,
         }
-        program = cl.Program(self.context, SOURCE).build(
-            [f"-D{name}={text}" for name, text in macros.items()]
-        )
-        self.kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
+        program = build_quietly(self.context, SOURCE, [f"-D{name}={text}" for name, text in macros.items()])
+        self.kernels: dict[str, Any] = {kernel.function_name: kernel for kernel in program.all_kernels()}
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
         self.group_size: int = min(
             256, *(kernel.get_work_group_info(query, self.device) for kernel in self.kernels.values())
         )
+        self.group_bytes: int = self.group_size * READ_ROUNDS * self.word_bytes
         self.out = self.upload(np.zeros(self.group_size * 16, np.float64))
         self.launch_s = median(self.run("empty", 1, 1) for _ in range(31))
 
@@ -146,11 +147,14 @@ class Bench:
 
     def read_bytes_per_s(self, name: str, size_bytes: int) -> float:
         """Of the kernel read_global or read_local, over a working set whose size is a power of two."""
-        # Random words, since some GPUs compress memory.
-        data = self.upload(np.random.default_rng(0).integers(1 << 32, size=size_bytes // 4, dtype=np.uint32))
-        group_bytes = self.group_size * READ_ROUNDS * self.word_bytes
-        mask = np.uint32(size_bytes // self.word_bytes - 1)
-        return group_bytes / self._group_s(name, ceil_div(size_bytes, group_bytes), data, mask)
+        groups = ceil_div(size_bytes, self.group_bytes)
+        return self.group_bytes / self._group_s(name, groups, *self._words(size_bytes))
+
+    def stream_bytes_per_s(self, size_bytes: int) -> float:
+        """Reads no word twice in a launch, since groups that run together would share it through a cache."""
+        groups, words = max(size_bytes // self.group_bytes, 1), self._words(size_bytes)
+        runs = (self.run("read_global", groups, self.group_size, self.out, *words) for _ in range(_STREAMS))
+        return groups * self.group_bytes / self._net_s(min(runs))
 
     def load_latency_s(self, name: str, size_bytes: int, line_bytes: int) -> float:
         """Of the kernel chase_global or chase_local."""
@@ -162,6 +166,14 @@ class Bench:
 
     def alu_latency_s(self) -> float:
         return self._step_s("chain", 1, self.out, np.float32(0.5))
+
+    def _words(self, size_bytes: int) -> tuple[cl.Buffer, np.uint32]:
+        """A working set and its index mask. The words are random, since some GPUs compress memory."""
+        data = self.upload(np.random.default_rng(0).integers(1 << 32, size=size_bytes // 4, dtype=np.uint32))
+        return data, np.uint32(size_bytes // self.word_bytes - 1)
+
+    def _net_s(self, run_s: float) -> float:
+        return max(run_s - self.launch_s, run_s / 2, 1e-9)
 
     def _step_s(self, name: str, least_steps: int, *arguments: Any) -> float:
         return self._unit_s(
@@ -182,7 +194,7 @@ class Bench:
         """The best time for one unit of work. The amount grows until a run is long enough to trust."""
         while (best_s := min(run(amount) for _ in range(_REPEATS))) < self.run_s and amount < most:
             amount *= max(2, min(16, int(self.run_s / max(best_s, 1e-9))))
-        return max(best_s - self.launch_s, best_s / 2, 1e-9) / amount
+        return self._net_s(best_s) / amount
 
 
 def _vector(scalar: str, width: int) -> str:

@@ -1,6 +1,8 @@
 """The OpenCL devices of this process. Importing this module loads pyopencl."""
 
 import contextlib
+import warnings
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -20,6 +22,13 @@ def listed_devices() -> list[cl.Device]:
             with contextlib.suppress(cl.Error):
                 devices += platform.get_devices()
     return devices
+
+
+def build_quietly(context: cl.Context, source: str, options: Sequence[str] = ()) -> cl.Program:
+    """For wgprune's own kernels. NVIDIA's compiler has a remark on every build, of which pyopencl warns."""
+    with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+        program: cl.Program = cl.Program(context, source).build(list(options))
+    return program
 
 
 def examine_build(program: cl.Program, kernel: str, device: cl.Device) -> tuple[LiveDevice, str, int]:
@@ -44,7 +53,7 @@ def probe(device: cl.Device, index: int) -> LiveDevice | None:
     try:
         context = cl.Context([device])
         queue = cl.CommandQueue(context)
-        kernel = cl.Kernel(cl.Program(context, _PROBE).build(), "probe")
+        kernel = cl.Kernel(build_quietly(context, _PROBE), "probe")
         buffer = cl.Buffer(context, cl.mem_flags.WRITE_ONLY, out.nbytes)
         kernel.set_arg(0, buffer)
         cl.enqueue_nd_range_kernel(queue, kernel, out.shape, None)
