@@ -1,11 +1,16 @@
 """`tune` on PoCL, with faults that hide behind loaded values, where analysis cannot see them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from wgprune import InputError, load_problem, make_problem, tune
+from wgprune import InputError, load_problem, make_problem, rank, tune
+from wgprune.confirm.discovery import choose_device
 from wgprune.confirm.executor import Executor
+from wgprune.confirm.jobs import plan_job
 from wgprune.confirm.launch import BuildReport
+from wgprune.confirm.service import Service
 
 pytestmark = pytest.mark.usefixtures("pocl")
 
@@ -65,6 +70,31 @@ def test_each_fault_gets_its_status_and_the_right_size_wins_again_on_resuming(st
     assert [(t.status, t.time_ms, t.best) for t in again.trials] == [
         (t.status, t.time_ms, t.best) for t in tuning.trials
     ]
+
+
+@pytest.mark.parametrize(
+    ("statement", "launches"),
+    [
+        ("y[i] = 2 * x[i];", {1, 8}),
+        ("y[i] += x[i];", {1}),
+        ("y[i] = vload2(i / 2, y).x;", {1}),
+        ("atomic_inc((__global int*)y + i);", {1}),
+    ],
+)
+def test_a_gpu_queues_short_launches_unless_they_read_their_output(statement, launches, monkeypatch):
+    source = f"kernel void k(global float* x, global float* y) {{ int i = get_global_id(0); {statement} }}"
+    job = plan_job(rank(make_problem(source, global_size=256), "rtx-3090"), 0, {})
+    service, queued, times_ms = Service(), set(), Service._times_ms
+    monkeypatch.setattr("wgprune.confirm.service.SHORT_LAUNCH_MS", 1e6)
+    monkeypatch.setattr(Service, "_times_ms", lambda self, count: queued.add(count) or times_ms(self, count))
+    monkeypatch.chdir(".")  # A build changes the working folder.
+    outputs = []
+    for kind in ("cpu", "gpu"):
+        service.open(replace(choose_device("portable"), kind=kind), {})
+        service.load(job.launch)
+        service.run()
+        outputs.append(service.inspect())
+    assert queued == launches and outputs[0] == outputs[1]
 
 
 def test_a_wrong_size_that_ran_first_is_outvoted(store, monkeypatch):

@@ -79,7 +79,7 @@ def test_devices_are_chosen_by_index_or_by_name():
 
 def test_without_a_runtime_the_error_says_how_to_get_one(tmp_path):
     script = "from wgprune.confirm.discovery import *\nprint(find_devices())\nchoose_device()"
-    hidden = {**os.environ, "OCL_ICD_VENDORS": str(tmp_path)}
+    hidden = {**os.environ, "OCL_ICD_VENDORS": str(tmp_path), "OCL_ICD_FILENAMES": ""}
     done = subprocess.run([sys.executable, "-c", script], env=hidden, capture_output=True, text=True)
     assert done.stdout == "()\n" and "apt install pocl-opencl-icd" in done.stderr
 

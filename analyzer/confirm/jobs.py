@@ -61,5 +61,6 @@ def _job(problem: Problem, candidate: Candidates, use: KernelUse, includes: Mapp
         tuple(bind_argument(argument, problem, use, names) for argument in use.kernel.arguments),
         choice.global_size[:dimensions],
         choice.local_size and choice.local_size[:dimensions],
+        use.written.isdisjoint(use.read),
     )
     return Job(choice, launch, None, use.uncomparable)

@@ -72,6 +72,8 @@ class Launch:
     arguments: tuple[bytes | LocalArg | SamplerArg | MemoryArg, ...]
     global_size: tuple[int, ...]
     local_size: tuple[int, ...] | None
+    repeatable: bool = False
+    """Whether a second launch does the same as the first, with no buffer restored."""
 
     @property
     def memories(self) -> tuple[MemoryArg, ...]:

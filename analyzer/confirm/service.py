@@ -1,6 +1,7 @@
 """What the worker process does with the driver."""
 
 import os
+import statistics
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ from .registers import registers_in_binary, registers_in_log
 from .runtime import group_size_limit, listed_devices, probe
 
 _KEPT_BUILDS = 32
+SHORT_LAUNCH_MS = 1.0
+QUEUED_LAUNCHES = 7
 
 
 @contextmanager
@@ -66,11 +69,9 @@ class Service:
         self._handles = [self._handle(argument) for argument in launch.arguments]
         for place, handle in enumerate(self._handles):
             self._kernel.set_arg(place, handle)
-        # Some drivers abort the process instead of refusing such a launch.
-        needed = self._kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device)
-        if needed > self._live.local_bytes:
-            cause = f"it needs {needed:,} bytes of local memory; the driver allows {self._live.local_bytes:,}"
-            raise RunFailure("launch_failed", cause)
+        # NVIDIA's driver launches more than it reports, and refuses the rest itself.
+        if not self._live.nvidia_capability:
+            self._check_local_memory()
         # Inputs too: an earlier candidate may have written far out of bounds.
         self._restore(written=False)
 
@@ -78,11 +79,11 @@ class Service:
     def run(self) -> float:
         """The time of one launch in ms, from its event."""
         self._restore(written=True)
-        event = cl.enqueue_nd_range_kernel(
-            self._queue, self._kernel, self._launch.global_size, self._launch.local_size
-        )
-        event.wait()
-        return max(event.profile.end - event.profile.start, 1) / 1e6
+        [time_ms] = self._times_ms(1)
+        if self._live.kind == "gpu" and self._launch.repeatable and time_ms < SHORT_LAUNCH_MS:
+            # On an idle GPU, an event includes some microseconds of the host's delay. In a queue it does not.
+            return statistics.median(self._times_ms(1 + QUEUED_LAUNCHES)[1:])
+        return time_ms
 
     @_failing_as("launch_failed")
     def inspect(self) -> dict[str, str]:
@@ -116,6 +117,22 @@ class Service:
         elif "cl_amd_device_attribute_query" in self._live.extensions:
             registers = registers_in_binary(program.get_info(cl.program_info.BINARIES)[0], build.kernel)
         return kernel, BuildReport(group_size_limit(kernel, self._device, self._live), registers)
+
+    def _check_local_memory(self) -> None:
+        """Some drivers abort the process instead of refusing such a launch."""
+        needed = max(
+            self._kernel.get_work_group_info(cl.kernel_work_group_info.LOCAL_MEM_SIZE, self._device),
+            sum(argument.bytes for argument in self._launch.arguments if isinstance(argument, LocalArg)),
+        )
+        if needed > self._live.local_bytes:
+            cause = f"it needs {needed:,} bytes of local memory; the driver allows {self._live.local_bytes:,}"
+            raise RunFailure("launch_failed", cause)
+
+    def _times_ms(self, launches: int) -> list[float]:
+        sizes = self._launch.global_size, self._launch.local_size
+        events = [cl.enqueue_nd_range_kernel(self._queue, self._kernel, *sizes) for _ in range(launches)]
+        cl.wait_for_events(events)
+        return [max(event.profile.end - event.profile.start, 1) / 1e6 for event in events]
 
     def _handle(self, argument: bytes | LocalArg | SamplerArg | MemoryArg) -> Any:
         match argument:

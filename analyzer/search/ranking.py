@@ -27,6 +27,8 @@ class KernelUse:
     """Scalar components of each pointer argument: given, or else bounded by analysis, or else None."""
     written: frozenset[str]
     """The global buffers and images that it writes."""
+    read: frozenset[str]
+    """The memory that it loads from or updates."""
     steering: frozenset[str]
     """Buffers whose integer contents decide an address or a loop bound, so that random data will not do."""
     uncomparable: frozenset[str]
