@@ -80,10 +80,14 @@ class Service:
         """The time of one launch in ms, from its event."""
         self._restore(written=True)
         [time_ms] = self._times_ms(1)
-        if self._live.kind == "gpu" and self._launch.repeatable and time_ms < SHORT_LAUNCH_MS:
-            # On an idle GPU, an event includes some microseconds of the host's delay. In a queue it does not.
-            return statistics.median(self._times_ms(1 + QUEUED_LAUNCHES)[1:])
-        return time_ms
+        if self._live.kind != "gpu" or time_ms >= SHORT_LAUNCH_MS:
+            return time_ms
+        # That launch also paid for flushing the uploads from the cache.
+        if not self._launch.repeatable:
+            self._restore(written=True)
+            return self._times_ms(1)[0]
+        # On an idle GPU, an event includes some microseconds of the host's delay. In a queue it does not.
+        return statistics.median(self._times_ms(1 + QUEUED_LAUNCHES)[1:])
 
     @_failing_as("launch_failed")
     def inspect(self) -> dict[str, str]:
