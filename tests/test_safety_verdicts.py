@@ -236,6 +236,13 @@ EIGHT_GROUPS = {"global_size": "8 * local_x"}
         ("if (i < n) out[i] = in[i];", {"n": 1000}, []),
         (f"t[lid] = in[i]; {SUM} {RESULT}", {}, ["out"]),
         ("for (int j = lid; j < 100; j += size) out[get_group_id(0) * 100 + j] = in[i];", {}, ["out"]),
+        ("for (int j = lid; j < 100; j += size) out[get_group_id(0) * 100 + j] = in[j];", EIGHT_GROUPS, []),
+        (
+            "for (int j = lid; j < 2 * size; j += size) out[get_group_id(0) * 512 + j] = 1;",
+            EIGHT_GROUPS,
+            ["out"],
+        ),
+        ("out[i] = 1;", EIGHT_GROUPS, ["out"]),
         (f"t[lid] = in[i]; {SUM} {RESULT}", EIGHT_GROUPS, []),
         (f"{STRIDE} t[lid] = sum; {SUM} {RESULT}", EIGHT_GROUPS, ["out"]),
         (f"{STRIDE} atomic_add(count, (int)sum);", EIGHT_GROUPS, []),

@@ -6,13 +6,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import ceil_div
+from ..arrays import Array, ceil_div
+from ..ir.kernel import Buffer
 from ..ir.values import Value
 from ..passes.domains import loops_of, values_of
 from ..passes.facts import Facts, Site
-from ..passes.uniformity import GLOBAL_SIZES, GROUP_COUNTS, reads_group, varies_by_lane
+from ..passes.uniformity import GLOBAL_SIZES, GROUP_COUNTS, LOCAL_IDS, reads_group, varies_by_lane
 from ..safety.rules import ignores_group_size
 from ..trace.arguments import bytes_of, reached_bytes
+from ..trace.ranges import Range
+from ..trace.scope import Scope
 from .ranking import KernelUse
 from .space import Space
 from .vetting import probes
@@ -89,7 +92,7 @@ def _ordered_by_atomics(facts: Facts) -> frozenset[str]:
 
 def _per_group_outputs(space: Space) -> frozenset[str]:
     """Buffers with one result for each work-group or work-item, where candidates differ in what those get."""
-    ends: dict[str, set[float]] = defaultdict(set)
+    ends: dict[str, list[Array]] = defaultdict(list)
     names: set[str] = set()
     candidates = space.launches.candidates
     groups = ceil_div(candidates.global_size, candidates.local_size)
@@ -103,8 +106,21 @@ def _per_group_outputs(space: Space) -> frozenset[str]:
         names.update(site.access.buffer.name for site in _partial_results(facts, differing))
         unbounded = replace(facts, sites=tuple(filter(_grows_with_launch, facts.sites)))
         for buffer in {site.access.buffer for site in unbounded.sites}:
-            ends[buffer.name].update(reached_bytes(unbounded, buffer, space.launches.scope(rows)))
-    return frozenset(names.union(name for name, found in ends.items() if len(found) > 1))
+            ends[buffer.name].append(_end_bounds(unbounded, buffer, space.launches.scope(rows)))
+    bounds = {name: np.hstack(found) for name, found in ends.items()}
+    return frozenset(names.union(name for name, (least, most) in bounds.items() if least.max() > most.min()))
+
+
+def _end_bounds(facts: Facts, buffer: Buffer, scope: Scope) -> Array:
+    """In a loop that work-items share out, the end lies between the first one's reach and a bound on all."""
+    others = replace(facts, sites=tuple(site for site in facts.sites if not _is_shared_out(site)))
+    first = reached_bytes(facts, buffer, scope, dict.fromkeys(LOCAL_IDS, Range(0.0, 0.0)))
+    least = np.maximum(first, reached_bytes(others, buffer, scope))
+    return np.array([least, reached_bytes(facts, buffer, scope)])
+
+
+def _is_shared_out(site: Site) -> bool:
+    return any(varies_by_lane(limit) for loop in loops_of(site.domain) for limit in loop.limits)
 
 
 def _grows_with_launch(site: Site) -> bool:

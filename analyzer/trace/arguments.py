@@ -8,13 +8,14 @@ import numpy as np
 from ..arrays import Array, ceil_div
 from ..errors import InputError
 from ..ir.kernel import Argument, Buffer
+from ..ir.values import Value
 from ..passes.facts import Facts
 from ..problem.arguments import IMAGE_AXES, field_values, given_data
 from ..problem.expressions import evaluate
 from ..problem.model import Candidates, Memory, Problem
 from ..problem.names import names_of
 from .launches import Batch, Launches
-from .ranges import Ranges
+from .ranges import Range, Ranges
 from .scope import Data, Scope
 
 
@@ -111,14 +112,16 @@ def bytes_of(buffer: Buffer, scope: Scope, rows: Array, sizes: Mapping[str, Arra
     return sizes[buffer.name][rows] if buffer.name in sizes and buffer.space != "image" else None
 
 
-def reached_bytes(facts: Facts, buffer: Buffer, scope: Scope) -> Array:
+def reached_bytes(
+    facts: Facts, buffer: Buffer, scope: Scope, ids: Mapping[Value, Range] | None = None
+) -> Array:
     """No access goes past this; infinite where the analysis finds no bound."""
     end = np.zeros(scope.length)
     for site in facts.sites:
         # Whatever the data, a load of local memory is of use only where something is stored.
         idle = buffer.space == "local" and site.access.kind == "load" and scope.data.is_guess(site.offset)
         if buffer in (site.access.buffer, *site.access.aliases) and not idle:
-            ranges = Ranges(scope, site.domain)
+            ranges = Ranges(scope, site.domain, ids)
             end = np.maximum(end, np.where(ranges.reached, ranges(site.offset).high + site.access.bytes, 0))
     return end
 
