@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from itertools import product
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -193,6 +194,12 @@ def test_bad_flags(folder, capsys, monkeypatch, flags, message):
 def test_leaving_out_the_only_family_is_refused(folder):
     with pytest.raises(wgprune.InputError, match="no table remains"):
         wgprune.evaluate(folder / "stride-1", leave_out="family")
+
+
+def test_no_row_that_ran_on_the_h100_is_refused():
+    measured = Path(__file__).parents[1] / "benchmarks" / "measured" / "large"
+    evaluation = wgprune.evaluate(measured, only="spmv_csr/|convolution|gemm|sobel", runs=0)
+    assert [table.scores["model"].values["refused"] for table in evaluation.tables] == [0] * 4
 
 
 def test_what_record_writes_is_read(pocl, tmp_path):
