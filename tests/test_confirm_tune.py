@@ -77,6 +77,7 @@ def test_each_fault_gets_its_status_and_the_right_size_wins_again_on_resuming(st
     [
         ("y[i] = 2 * x[i];", {1, 8}),
         ("y[i] += x[i];", {1}),
+        ("y[i] = (x[0] < 0 ? x : y)[i] + 1;", {1}),
         ("y[i] = vload2(i / 2, y).x;", {1}),
         ("atomic_inc((__global int*)y + i);", {1}),
     ],

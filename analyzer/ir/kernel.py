@@ -65,6 +65,11 @@ class Access:
     def bytes(self) -> int:
         return sum(value.type.bytes for value in self.values)
 
+    @property
+    def targets(self) -> tuple[Buffer, ...]:
+        """Every buffer that it may touch."""
+        return self.buffer, *self.aliases
+
 
 @dataclass(frozen=True)
 class Sync:

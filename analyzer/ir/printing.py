@@ -101,7 +101,7 @@ def _leaf(value: Value) -> str:
 def _effect(effect: Access | Sync) -> str:
     if isinstance(effect, Sync):
         return f"{effect.name}({', '.join(map(show, effect.operands))})"
-    names = " or ".join(buffer.name for buffer in (effect.buffer, *effect.aliases))
+    names = " or ".join(buffer.name for buffer in effect.targets)
     text = f"{effect.kind} {effect.bytes} bytes of {effect.buffer.space} {names} at {show(effect.offset)}"
     return text if effect.kind == "load" else f"{text}: {', '.join(map(show, effect.values))}"
 

@@ -37,13 +37,13 @@ class Resolver:
     def _note(self, effect: Access | Sync, block: Block) -> None:
         changed: tuple[Buffer | None, ...] = (None,)
         if isinstance(effect, Access):
-            changed = (effect.buffer, *effect.aliases)
+            changed = effect.targets
             if effect.kind == "load":
                 self.block_of.update((v, block) for v in effect.values if v not in self.block_of)
             if effect.kind == "load" and not effect.volatile:
                 return
             if effect.kind != "load":
-                self.written.update((effect.buffer, *effect.aliases))
+                self.written.update(effect.targets)
         for loop in self._flow.nest[block]:
             self._changes[loop].update(changed)
 

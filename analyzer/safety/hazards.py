@@ -56,7 +56,7 @@ def hazards_of(facts: Facts, sized: frozenset[str] = frozenset()) -> Iterator[tu
         access, buffer = site.access, site.access.buffer
         if not site.emitted or buffer.space == "image":
             continue
-        for target in (buffer, *access.aliases) if buffer.space == "local" else ():
+        for target in access.targets if buffer.space == "local" else ():
             arrays[target].append(site)
         if not access.aliases:
             yield from _overruns(site, sized)

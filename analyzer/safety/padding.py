@@ -127,10 +127,7 @@ class _Padding:
         """Whether only added work-items read what they store."""
         written, unread = self._added(store.domain)(store.offset), np.bool_(not store.access.aliases)
         for load in self._facts.sites:
-            if load.access.kind != "store" and store.access.buffer in (
-                load.access.buffer,
-                *load.access.aliases,
-            ):
+            if load.access.kind != "store" and store.access.buffer in load.access.targets:
                 ranges = self._beside(load.domain)
                 read = ranges(load.offset)
                 below = read.high + load.access.bytes <= written.low

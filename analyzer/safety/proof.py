@@ -21,7 +21,7 @@ def free_of_races(facts: Facts, scope: Scope) -> Array:
     """Where each cell that is written belongs to one work-item, so that their order cannot matter."""
     sites: dict[Buffer, list[Site]] = defaultdict(list)
     for site in facts.sites:
-        for buffer in (site.access.buffer, *site.access.aliases):
+        for buffer in site.access.targets:
             if buffer in facts.written and buffer.space != "private" and site.emitted:
                 sites[buffer].append(site)
     ids = {GLOBAL_IDS[d]: Range(0.0, scope.column(GLOBAL_SIZES[d]) - 1.0) for d in range(3)}

@@ -37,7 +37,8 @@ def kernel_use(space: Space, row: int, legal: Space) -> KernelUse:
         sizes[argument.name] = int(np.ceil(size[0] / buffer.element.bytes)) if np.isfinite(size[0]) else None
     written = frozenset(buffer.name for buffer in facts.written if buffer.space in ("global", "image"))
     uncomparable = _ordered_by_atomics(facts) | _per_group_outputs(legal.take(probes(legal)))
-    read = frozenset(site.access.buffer.name for site in facts.sites if site.access.kind != "store")
+    reads = (site.access for site in facts.sites if site.access.kind != "store")
+    read = frozenset(buffer.name for access in reads for buffer in access.targets)
     any_size = ignores_group_size(facts)
     return KernelUse(facts.kernel, sizes, written, read, _steering(facts), uncomparable, any_size)
 

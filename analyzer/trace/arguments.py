@@ -120,7 +120,7 @@ def reached_bytes(
     for site in facts.sites:
         # Whatever the data, a load of local memory is of use only where something is stored.
         idle = buffer.space == "local" and site.access.kind == "load" and scope.data.is_guess(site.offset)
-        if buffer in (site.access.buffer, *site.access.aliases) and not idle:
+        if buffer in site.access.targets and not idle:
             ranges = Ranges(scope, site.domain, ids)
             end = np.maximum(end, np.where(ranges.reached, ranges(site.offset).high + site.access.bytes, 0))
     return end
