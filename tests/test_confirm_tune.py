@@ -1,5 +1,6 @@
 """`tune` on PoCL, with faults that hide behind loaded values, where analysis cannot see them."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from wgprune.confirm.executor import Executor
 from wgprune.confirm.jobs import plan_job
 from wgprune.confirm.launch import BuildReport
 from wgprune.confirm.service import Service
+from wgprune.reports.tuning import write_tuning
 
 pytestmark = pytest.mark.usefixtures("pocl")
 
@@ -63,6 +65,8 @@ def test_each_fault_gets_its_status_and_the_right_size_wins_again_on_resuming(st
     assert (best.local_size, best.checked) == ((16, 1, 1), "baseline")
     assert best.interval_ms[0] <= best.time_ms <= best.interval_ms[1]
     assert (gain.over, gain.baseline.local_size) == ("baseline", (64, 1, 1)) and gain.ratio > 1
+    write_tuning(text := io.StringIO(), tuning, "text")
+    assert "Its output matches the baseline's." in text.getvalue()
 
     forbid_runs(monkeypatch)
     again = run(problem, sizes, store)
