@@ -77,7 +77,7 @@ class Service:
 
     @_failing_as("launch_failed")
     def run(self) -> float:
-        """The time of one launch in ms, from its event."""
+        """One sample of the time in ms, by events. The buffers are left as one launch leaves them."""
         self._restore(written=True)
         [time_ms] = self._times_ms(1)
         if self._live.kind != "gpu" or time_ms >= SHORT_LAUNCH_MS:
