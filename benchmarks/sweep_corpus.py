@@ -17,8 +17,9 @@ from pathlib import Path
 import numpy as np
 
 import wgprune
+from wgprune.commands.record import shuffled_rows
 from wgprune.problem.loading import corpus
-from wgprune.problem.names import columns_of, free_sizes
+from wgprune.problem.names import key_columns
 from wgprune.reports.tuning import write_tuning
 
 RUNS = 10
@@ -63,14 +64,12 @@ LARGE = {
 
 
 def table_rows(ranking: wgprune.Ranking, sample: int) -> dict[str, list]:
-    """Up to `sample` shapes whose sides are powers of two, and up to `sample` other candidates."""
-    problem, every = ranking.problem, columns_of(ranking.candidates)
-    shuffled = np.random.default_rng(0).permutation(np.lexsort(list(every.values())))
-    legal = shuffled[~ranking.refused[shuffled]]
+    """Up to `sample` shapes of powers of two and as many others; with parameters, twice `sample` of any."""
+    problem, legal = ranking.problem, shuffled_rows(ranking, 0)
     items = ranking.candidates.local_size[legal].prod(axis=1)
     habitual = (np.bitwise_count(items) == 1) & (items >= HABITUAL_ITEMS) & (not problem.parameters)
     rows = [*legal[habitual][:sample], *legal[~habitual][: sample * (2 if problem.parameters else 1)]]
-    return {name: every[name][rows].tolist() for name in (*problem.parameters, *free_sizes(problem))}
+    return key_columns(problem, ranking.candidates, rows)
 
 
 def measure(name: str, options: argparse.Namespace, store: Path) -> str:

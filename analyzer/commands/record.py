@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..arrays import Array
 from ..confirm.bench import Bench
 from ..confirm.confirmation import NO_MAJORITY, checking_notes, run_baseline
 from ..confirm.loop import is_safe, report
@@ -17,6 +18,7 @@ from ..problem.loading import Target, load_problem
 from ..problem.model import Problem
 from ..problem.names import columns_of
 from ..reports.recording import prepare_case, write_case
+from ..search.ranking import Ranking
 from .rank import Rows
 from .tune import live_bench
 
@@ -79,15 +81,18 @@ def _cases(targets: Target | Sequence[Target] | Mapping[str, Target]) -> Mapping
     return targets
 
 
+def shuffled_rows(ranking: Ranking, seed: int) -> Array:
+    """The legal rows in an order that owes nothing to the model, so that no sample or drift favours it."""
+    order = np.lexsort(list(columns_of(ranking.candidates).values()))
+    shuffled = np.random.default_rng(seed).permutation(order)
+    return np.asarray(shuffled[~ranking.refused[shuffled]])
+
+
 def _time_rows(
     bench: Bench, sample: int | None, seed: int, progress: Callable[[str], None] | None
 ) -> list[int]:
-    """In a seeded order that owes nothing to the model, so that neither the sample nor drift favours it."""
     ranking = bench.ranking
-    shuffled = np.random.default_rng(seed).permutation(
-        np.lexsort(list(columns_of(ranking.candidates).values()))
-    )
-    legal = shuffled[~ranking.refused[shuffled]].tolist()
+    legal = shuffled_rows(ranking, seed).tolist()
     rows: list[int] = []
     for row in legal:
         if len(rows) == sample:

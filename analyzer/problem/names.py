@@ -50,6 +50,12 @@ def free_sizes(problem: Problem) -> tuple[str, ...]:
     )
 
 
+def key_columns(problem: Problem, candidates: Candidates, rows: Sequence[int]) -> dict[str, list[Any]]:
+    """These rows as a table names them: by their parameters and free sizes."""
+    every = columns_of(candidates)
+    return {name: every[name][list(rows)].tolist() for name in (*problem.parameters, *free_sizes(problem))}
+
+
 def spell_shape(size: Array | Sequence[int]) -> str:
     """Such as '32x8'."""
     return "x".join(map(str, size))

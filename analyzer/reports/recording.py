@@ -20,7 +20,7 @@ from ..hardware.live import match
 from ..harness.datasets import INDEX
 from ..problem.loading import load_problem
 from ..problem.model import Problem
-from ..problem.names import columns_of, free_sizes
+from ..problem.names import key_columns
 from ..toml_text import toml_text
 from .files import make_folder, replace_file
 from .tables import write_csv
@@ -49,8 +49,7 @@ def prepare_case(folder: Path, bench: Bench) -> bool:
 def write_case(folder: Path, case: str, bench: Bench, rows: Sequence[int], is_new: bool) -> Path:
     ranking, problem, found = bench.ranking, bench.ranking.problem, match(bench.live)
     kernel, name = ranking.use(0).kernel.name, re.sub(r"[^a-z0-9]+", "-", found.name.lower()).strip("-")
-    every = columns_of(ranking.candidates)
-    keys = {key: every[key][rows].tolist() for key in (*problem.parameters, *free_sizes(problem))}
+    keys = key_columns(problem, ranking.candidates, rows)
     trials = [bench.trial(row) for row in rows]
 
     def table(*columns: str) -> bytes:

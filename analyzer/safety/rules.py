@@ -60,10 +60,8 @@ def check_limits(launches: Launches, required: Array, device: Device, refusals: 
 
 def check_local_memory(batches: Sequence[Batch], declared: Array, device: Device, refusals: Refusals) -> None:
     local_bytes = declared.copy()
-    for facts, rows in batches if device.local_offset_bytes else ():
-        # The compiler's offset, rounded up to an argument's alignment, counts against the limit at launch.
-        sizes = [a.bytes for a in facts.kernel.arguments if a.buffer and a.buffer.space == "local"]
-        local_bytes[rows] += max((max(size & -size, device.local_offset_bytes) for size in sizes), default=0)
+    for facts, rows in batches:
+        local_bytes[rows] += _argument_offset_bytes(facts, device)
     refusals.add(
         np.flatnonzero(local_bytes > device.max_local_bytes),
         lambda row: (
@@ -71,6 +69,14 @@ def check_local_memory(batches: Sequence[Batch], declared: Array, device: Device
             f"over the device's limit of {device.max_local_bytes}"
         ),
     )
+
+
+def _argument_offset_bytes(facts: Facts, device: Device) -> int:
+    """The compiler's offset, rounded up to the alignment of the `__local` arguments. It counts at launch."""
+    sizes = [a.bytes for a in facts.kernel.arguments if a.buffer and a.buffer.space == "local"]
+    if not (sizes and device.local_offset_bytes):
+        return 0
+    return max(device.local_offset_bytes, *(size & -size for size in sizes))
 
 
 def fit_global_size(
