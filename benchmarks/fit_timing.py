@@ -18,12 +18,12 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 
 from wgprune.arrays import Array
-from wgprune.estimate.constants import Factors, constants_for
+from wgprune.estimate.constants import Factors, constants_for, fit_file
 from wgprune.estimate.fitting import Sample, fit, fit_factors
 from wgprune.estimate.timing import estimate
 from wgprune.harness.datasets import Measured, find_tables
 
-MODEL_FILE = Path(__file__).parent.parent / "models" / "timing.json"
+MODELS = Path(__file__).parent.parent / "models"
 CORRECTIONS: dict[str, Callable[[], Any]] = {
     "ridge regression": lambda: Ridge(3),
     "boosted trees": lambda: HistGradientBoostingRegressor(
@@ -79,7 +79,7 @@ def compare_corrections(samples: Sequence[Sample]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path, help="measured tables, as `wgprune evaluate` reads them")
-    parser.add_argument("--write", action="store_true", help="replace models/timing.json")
+    parser.add_argument("--write", action="store_true", help="replace models/timing.json or timing-cpu.json")
     parser.add_argument("--corrections", action="store_true", help="also try learned corrections")
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
@@ -87,7 +87,7 @@ def main() -> None:
     found = fit(samples)
     print("spread of log(measured / predicted):", json.dumps(found.log_error))
     if options.write:
-        MODEL_FILE.write_text(json.dumps(asdict(found), indent=1) + "\n")
+        (MODELS / fit_file(samples[0].device.is_cpu)).write_text(json.dumps(asdict(found), indent=1) + "\n")
     if options.corrections:
         compare_corrections(samples)
 

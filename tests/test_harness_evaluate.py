@@ -14,7 +14,7 @@ import pytest
 
 import wgprune
 from wgprune.cli import main
-from wgprune.estimate.constants import NAMES, fitted
+from wgprune.estimate.constants import fitted
 from wgprune.estimate.timing import SWITCHES
 
 SOURCE = """__kernel void scale(__global float *x) {
@@ -117,7 +117,7 @@ def test_a_left_out_table_meets_nothing_that_was_fitted_on_it(folder, tmp_path, 
     before = left_out()
     # Neither the shipped fit nor the other table of the same family and device may matter.
     write_times(copy, 2, "rtx-3090", lambda x, y, _: x * y)
-    monkeypatch.setitem(fitted().factors, "gpu", dict.fromkeys(NAMES, 3.0))
+    monkeypatch.setitem(fitted().factors, "gpu", dict.fromkeys(fitted().factors["gpu"], 3.0))
     wide = {"checked": 9.0, "unchecked": 9.0}
     for kind in ("relative", "absolute"):
         monkeypatch.setitem(fitted().log_error, kind, wide)

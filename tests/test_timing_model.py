@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import wgprune
-from wgprune.estimate.constants import LOG_SPREADS, NAMES, Constants, constants_for
+from wgprune.estimate.constants import Constants, constants_for, log_spreads
 from wgprune.estimate.fitting import Sample, fit
 from wgprune.estimate.timing import SWITCHES, estimate, smooth_max
 from wgprune.hardware.catalogue import device_names, load_device
@@ -103,8 +103,9 @@ def test_every_switch_changes_the_estimate(study, part):
 
 
 def test_no_factor_takes_a_constant_past_its_bound():
-    wild = constants_for(load_device("mi50"), {"amd": dict.fromkeys(NAMES, 1e9)})
-    for name, spread in zip(NAMES, LOG_SPREADS, strict=True):
+    spreads = log_spreads(load_device("mi50"))
+    wild = constants_for(load_device("mi50"), {"amd": dict.fromkeys(spreads, 1e9)})
+    for name, spread in spreads.items():
         assert 1 < getattr(wild, name) / getattr(Constants(), name) <= np.exp(2 * spread) * 1.0001
 
 

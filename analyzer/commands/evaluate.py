@@ -138,10 +138,16 @@ def _left_out_fits(
     """For each of `tables`, a fit that saw nothing of its family or device."""
 
     def group_of(sample: Sample) -> str:
-        return sample.family if leave_out == "family" else sample.device.name
+        name = sample.family if leave_out == "family" else sample.device.name
+        return f"{name} (CPU)" if sample.device.is_cpu else name
+
+    def others(left_out: Sample) -> list[Sample]:
+        """CPUs and GPUs have separate models."""
+        alike = (s for s in samples.values() if s.device.is_cpu == left_out.device.is_cpu)
+        return [s for s in alike if group_of(s) != group_of(left_out)]
 
     samples = pool.map("traced", Measured.sample, {table.name: (table,) for table in everything})
     groups = {table.name: group_of(samples[table.name]) for table in tables if table.name in samples}
-    folds = {group: ([s for s in samples.values() if group_of(s) != group],) for group in groups.values()}
+    folds = {group: (others(samples[name]),) for name, group in groups.items()}
     fits = pool.map("refitted without", fit, folds)
     return {name: fits[group] for name, group in groups.items() if group in fits}

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from importlib.resources import files
 from math import exp, log, tanh
@@ -98,8 +98,6 @@ class Constants:
 
 INTERVAL_DEVIATIONS = 1.645
 """Intervals are meant to hold 90% of measurements."""
-NAMES = tuple(constant.name for constant in fields(Constants))
-LOG_SPREADS = tuple(log(constant.metadata["within"]) for constant in fields(Constants))
 
 
 @dataclass(frozen=True)
@@ -112,9 +110,26 @@ class Fit:
     and an `unchecked` architecture."""
 
 
+def fit_file(is_cpu: bool) -> str:
+    return "timing-cpu.json" if is_cpu else "timing.json"
+
+
+def fitted(is_cpu: bool = False) -> Fit:
+    return _read_fit(fit_file(is_cpu))
+
+
 @cache
-def fitted() -> Fit:
-    return Fit(**json.loads(files("wgprune.models").joinpath("timing.json").read_text()))
+def _read_fit(name: str) -> Fit:
+    return Fit(**json.loads(files("wgprune.models").joinpath(name).read_text()))
+
+
+def first_guess(device: Device) -> Constants:
+    return Constants()
+
+
+def log_spreads(device: Device) -> dict[str, float]:
+    """By constant of the device's model."""
+    return {constant.name: log(constant.metadata["within"]) for constant in fields(first_guess(device))}
 
 
 def levels_of(device: Device) -> tuple[str, ...]:
@@ -123,11 +138,11 @@ def levels_of(device: Device) -> tuple[str, ...]:
 
 
 def constants_for(device: Device, factors: Factors | None = None) -> Constants:
-    factors = fitted().factors if factors is None else factors
-    levels, guess = [factors.get(level, {}) for level in levels_of(device)], Constants()
+    factors = fitted(device.is_cpu).factors if factors is None else factors
+    levels, guess = [factors.get(level, {}) for level in levels_of(device)], first_guess(device)
     values = {}
-    for name, spread in zip(NAMES, LOG_SPREADS, strict=True):
+    for name, spread in log_spreads(device).items():
         shift = sum(log(level.get(name, 1.0)) for level in levels)
         # The bound keeps a constant from standing in for some other, missing effect.
         values[name] = getattr(guess, name) * exp(2 * spread * tanh(shift / (2 * spread)))
-    return Constants(**values)
+    return replace(guess, **values)

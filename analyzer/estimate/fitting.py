@@ -11,16 +11,7 @@ from ..arrays import Array
 from ..errors import InputError
 from ..hardware.device import Device
 from ..trace.workload import Workload
-from .constants import (
-    INTERVAL_DEVIATIONS,
-    LOG_SPREADS,
-    NAMES,
-    Constants,
-    Factors,
-    Fit,
-    constants_for,
-    levels_of,
-)
+from .constants import INTERVAL_DEVIATIONS, Constants, Factors, Fit, constants_for, levels_of, log_spreads
 from .residency import residency_of
 from .timing import estimate
 
@@ -68,6 +59,8 @@ def fit(samples: Sequence[Sample]) -> Fit:
     """
     if not samples:
         raise InputError("no table remains to fit the model to")
+    if len({sample.device.is_cpu for sample in samples}) > 1:
+        raise InputError("CPUs and GPUs have separate models: fit their tables apart")
     factors = fit_factors(samples)
     log_error = {}
     for kind in ("relative", "absolute"):
@@ -102,14 +95,15 @@ def fit_factors(samples: Sequence[Sample]) -> Factors:
     from scipy.optimize import minimize  # Importing it takes longer than a small ranking.
 
     depths = {level: depth for s in samples for depth, level in enumerate(levels_of(s.device))}
-    levels, count = list(depths), len(NAMES)
-    stiffness = np.concatenate([_STIFFNESS[depths[level]] / np.square(LOG_SPREADS) for level in levels])
+    names, spreads = zip(*log_spreads(samples[0].device).items(), strict=True)
+    levels, count = list(depths), len(names)
+    stiffness = np.concatenate([_STIFFNESS[depths[level]] / np.square(spreads) for level in levels])
     tables = Counter(sample.family for sample in samples)
     fits = [_Table(s, len(samples) / len(tables) / tables[s.family], levels) for s in samples]
 
     def factors_at(logs: Array) -> Factors:
         rows = np.exp(logs).reshape(len(levels), count).tolist()
-        return {level: dict(zip(NAMES, row, strict=True)) for level, row in zip(levels, rows, strict=True)}
+        return {level: dict(zip(names, row, strict=True)) for level, row in zip(levels, rows, strict=True)}
 
     def loss(logs: Array) -> float:
         factors = factors_at(logs)
@@ -139,8 +133,9 @@ class _Table:
     def __init__(self, sample: Sample, weight: float, levels: list[str]) -> None:
         self._sample, self._weight = sample, weight
         self._residency = residency_of(sample.workload, sample.device)
-        starts = [levels.index(level) * len(NAMES) for level in levels_of(sample.device)]
-        self._columns = np.concatenate([np.arange(len(NAMES)) + start for start in starts])
+        count = len(log_spreads(sample.device))
+        starts = [levels.index(level) * count for level in levels_of(sample.device)]
+        self._columns = np.concatenate([np.arange(count) + start for start in starts])
         self._fast = sample.time_ms.min() / sample.time_ms
         self._fast = self._fast / self._fast.sum()
 
@@ -176,7 +171,7 @@ class _Table:
         )
         jacobian = np.transpose([(self._residuals(other) - residuals) / _STEP for other in nudged])
         # A constant's factors at all of the device's levels have the same effect.
-        jacobian = np.tile(jacobian, len(self._columns) // len(NAMES))
+        jacobian = np.tile(jacobian, len(levels_of(device)))
         weight = self._weight / (1 + self._misfit(residuals) / _NOISE**2)
         weighted = jacobian.T * weight * self._weights() / np.sqrt(1 + (residuals / _OUTLIER_LOG_ERROR) ** 2)
         curvature[np.ix_(self._columns, self._columns)] += weighted @ jacobian

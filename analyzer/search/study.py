@@ -61,7 +61,7 @@ class Study:
         will_run: bool = False,
     ) -> None:
         """`fit` replaces the shipped constants. What `will_run` may survive unknown: real outputs decide."""
-        self.problem, self.device, self._fit = problem, device, fit or fitted()
+        self.problem, self.device, self._fit = problem, device, fit or fitted(device.is_cpu)
         say = self._say = progress or (lambda _: None)
         say("reading the kernel")
         self._inquiry = Inquiry(problem, device, rows, will_run)
