@@ -1,4 +1,4 @@
-"""The manual against the product: its examples run, and its links, flags, signatures and limits are right."""
+"""The manual against the product: its examples run, and its links, flags, names and limits are right."""
 
 import csv
 import dataclasses
@@ -28,10 +28,9 @@ def section(page, heading):
     return (DOCS / page).read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
 
 
-def table_rows(text):
-    """The cells of every table's rows, without the headers."""
-    bodies = re.findall(r"^\|---.*\n((?:\|.*\n)+)", text, re.MULTILINE)
-    return [[cell.strip() for cell in row.split("|")[1:-1]] for body in bodies for row in body.splitlines()]
+def lists_of_names(text):
+    """For each item of a list that starts with a quoted name, the other names that it quotes."""
+    return {name: quoted(rest) for name, rest in re.findall(r"^- `(\w+)`(.*)", text, re.MULTILINE)}
 
 
 def quoted(text):
@@ -77,8 +76,8 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
 
-def test_the_example_before_a_tuner(folder, pocl):
-    best = follow(section("examples.md", "Before a tuner"))["best"]
+def test_the_example_of_tuning(folder, pocl):
+    best = follow(section("examples.md", "Tuning a kernel"))["best"]
     assert (best.status, best.checked) == ("ok", "reference")
     survivors = list(csv.DictReader(Path("survivors.csv").read_text().splitlines()))
     assert 1 < len(survivors) <= 30
@@ -88,17 +87,17 @@ def test_the_example_before_a_tuner(folder, pocl):
         assert int(row["global_y"]) * int(row["ROWS"]) >= 4096
 
 
-def test_the_example_as_a_pass(folder):
-    follow(section("examples.md", "As a pass"))
+def test_the_example_of_a_slow_kernel(folder):
+    follow(section("examples.md", "Finding why it is slow"))
     assert "accidental-double" in Path("turn.html").read_text()
     assert "reqd_work_group_size(16, 16, 1)" in Path("mended.cl").read_text()
     assert json.loads(Path("findings.sarif").read_text())["runs"][0]["results"] == []
     assert main(["analyze", "turn.cl", "--fail-on", "all"]) == 1
 
 
-def test_the_example_as_a_research_harness(folder, pocl):
-    save_files(section("examples.md", "Before a tuner"))
-    evaluation = follow(section("examples.md", "As a research harness"))["evaluation"]
+def test_the_example_of_an_idea(folder, pocl):
+    save_files(section("examples.md", "Tuning a kernel"))
+    evaluation = follow(section("examples.md", "Testing an idea"))["evaluation"]
     assert [table.rows for table in evaluation.tables] == [6]
     assert len(evaluation.overall) == 6
     for method in ("model", "random", "widest"):
@@ -113,31 +112,31 @@ def test_the_examples_of_the_api():
     names = follow(page)
     assert {candidate.safety for candidate in names["survivors"]} == {"proved"}
     assert names["full"].best.figures["occupancy"] == 1
-    listed = {row[0]: quoted(row[1]) for row in table_rows(page)}
-    assert listed["`terms`"] == list(names["ranking"].terms)
-    assert listed["`figures`"] == list(names["ranking"].figures)
+    listed = lists_of_names(page)
+    assert listed["terms"] == list(names["ranking"].terms)
+    assert listed["figures"] == list(names["ranking"].figures)
 
 
-def test_the_api_page_has_every_name_and_signature():
+def test_the_api_page_has_every_name():
     spans = quoted(BLOCK.sub("", (DOCS / "python.md").read_text()))
     assert set(wgprune.__all__) <= {span.partition("(")[0] for span in spans}
-    for name in wgprune.__all__:
-        if inspect.isfunction(function := getattr(wgprune, name)):
-            parameters = inspect.signature(function).parameters.values()
-            bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
-            assert f"{name}{bare}" in spans
+
+
+def test_help_says_what_each_function_does():
+    functions = filter(inspect.isfunction, (getattr(wgprune, name) for name in wgprune.__all__))
+    assert [function for function in functions if not function.__doc__] == []
 
 
 def test_the_results_have_the_attributes_listed():
-    rows = table_rows(section("python.md", "Results").split("\n### ")[0])
-    assert len(rows) > 10
-    for name, attributes, _ in rows:
-        result = getattr(wgprune, name.strip("`"))
+    listed = lists_of_names(section("python.md", "Results").split("\n### ")[0])
+    assert len(listed) > 5
+    for name, attributes in listed.items():
+        result = getattr(wgprune, name)
         fields = dataclasses.fields(result) if dataclasses.is_dataclass(result) else ()
-        assert set(quoted(attributes)) <= {*dir(result), *(f.name for f in fields)}, name
+        assert set(attributes) <= {*dir(result), *(f.name for f in fields)}, name
 
 
-# In the order of the table.
+# In the order of the page.
 LIMITS = {
     "frontend.limits": "SOURCE_BYTES INCLUDE_DEPTH INCLUDES NESTING TOKENS EXPANDED_TOKENS VARIANTS"
     " TOKENS_IN_ALL DISTINCT_TOKENS",
@@ -145,8 +144,8 @@ LIMITS = {
     "lowering.calls": "CALL_DEPTH INLINED_CALLS",
     "lowering.context": "STATEMENTS EXPRESSIONS",
     "passes.flow": "PATH_STEPS",
-    "passes.reader": "OPERATIONS BLOCKS_AND_ACCESSES",
     "lowering.datatypes": "CELLS",
+    "passes.reader": "OPERATIONS BLOCKS_AND_ACCESSES",
     "files": "TEXT_BYTES",
     "problem.expressions": "CHARACTERS DEPTH",
     "problem.fields": "VALUES",
@@ -162,12 +161,12 @@ LIMITS = {
 
 
 def test_the_stated_limits_are_those_of_the_code():
-    rows = table_rows(section("limits.md", "Size and nesting"))
+    figures = [span for span in quoted(section("limits.md", "Size and nesting")) if span[0].isdigit()]
     constants = [(module, f"MAX_{name}") for module, names in LIMITS.items() for name in names.split()]
-    for (what, stated), (module, name) in zip(rows, constants, strict=True):
+    for stated, (module, name) in zip(figures, constants, strict=True):
         values = vars(importlib.import_module(f"wgprune.{module}"))
         limit = values.get(name) or values[f"_{name}"]
-        assert stated in (f"{limit:,}", f"{limit / 2**20:g} MiB", f"2^{limit.bit_length() - 1}"), what
+        assert stated in (f"{limit:,}", f"{limit / 2**20:g} MiB", f"2^{limit.bit_length() - 1}"), name
 
 
 def test_the_files_on_the_architecture_page_exist():

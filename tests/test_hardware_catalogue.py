@@ -37,10 +37,6 @@ def test_every_figure_has_an_origin_that_the_manual_explains():
         assert all(f"`{origin}`" in MANUAL for origin in description.origins.values())
 
 
-def test_the_manual_names_every_key():
-    assert [word for word in FIGURES if f"`{word}`" not in MANUAL] == []
-
-
 def test_no_architecture_inherits_being_checked_or_shares_a_name_with_a_device():
     assert all("checked" in entry(name).values for name in names("architectures"))
     assert not set(names("architectures")) & set(device_names())

@@ -143,10 +143,10 @@ def test_errors_name_the_file_the_key_and_the_cause(write, text, message):
 
 def test_the_example_of_the_manual(write, tmp_path):
     page = (Path(__file__).parents[1] / "docs" / "problem-file.md").read_text()
-    examples = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
+    example = re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
     write(SOURCE, "blur.cl")
     np.save(tmp_path / "weights.npy", np.ones(3))
-    assert load_problem(write(examples["toml"])).parameters == {"PER_ITEM": (1, 2, 4)}
+    assert load_problem(write(example)).parameters == {"PER_ITEM": (1, 2, 4)}
 
 
 def test_an_unknown_target_suggests_a_corpus_kernel():

@@ -1,4 +1,8 @@
-"""What the model knows of a device. Rates are for one compute unit and one cycle unless named otherwise."""
+"""What the model knows of a device. Each field but `architecture` is a key of a description file.
+
+Rates are for one compute unit and one cycle unless named otherwise, and a multiply-add is one operation.
+Latencies run from issue to the first use of the result.
+"""
 
 from dataclasses import dataclass
 
@@ -16,7 +20,9 @@ class Device:
 
     compute_units: int
     clock_mhz: float
+    """The boost clock that they sustain."""
     dram_gb_per_s: float
+    """The data sheet's peak."""
     launch_us: float
     """What a profiling event reports for an empty kernel."""
 
@@ -26,12 +32,14 @@ class Device:
     """The limit for a kernel without `reqd_work_group_size`."""
     max_item_sizes: tuple[int, int, int]
     non_uniform_groups: bool
+    """Whether the last group may be partial under OpenCL C 2.0 and later."""
     max_local_bytes: int
     """For one work-group."""
 
     schedulers: int
     max_warps: int
     max_groups: int
+    """Like `max_warps`, a limit on what is resident in a compute unit."""
     max_one_warp_groups: int
     """A higher limit for groups of one warp, which need no barrier; or 0."""
     registers: int
@@ -47,14 +55,18 @@ class Device:
     local_sizes_bytes: tuple[int, ...]
     """The sizes that a compute unit's local memory can be set to, ascending."""
     preferred_local_bytes: int
-    """The size used whenever one group fits in it; 0 for the smallest size that costs no resident group."""
+    """The size used if one group fits in it, and else the largest; 0 for the smallest that costs no group."""
     local_unit_bytes: int
+    """A group's local memory, with what is reserved, is rounded up to a multiple of this."""
     local_power_of_two: bool
     """Whether a group's local memory is rounded up to a power of two."""
     reserved_local_bytes: int
     """What the driver adds to each group."""
     local_offset_bytes: int
-    """What the compiler puts before a kernel's local arrays, which takes room and spoils their alignment."""
+    """What the compiler puts before a kernel's local arrays, which takes room and spoils their alignment.
+
+    With a `__local` argument it counts against the limit, rounded up to that argument's alignment.
+    """
     l1_bytes: int
     """Before local memory is taken out; `Occupancy.l1_bytes` is what a kernel gets."""
     local_from_l1: bool
@@ -84,7 +96,9 @@ class Device:
     """Whether a wide access serves twice the lanes at once if they read in pairs."""
     local_bytes_per_cycle: float
     sector_bytes: int
+    """The unit fetched from L2."""
     line_bytes: int
+    """L1's line."""
     l1_caches_global: bool
     texture_cache_bytes: int
     """What caches images where L1 does not cache global loads."""
@@ -92,6 +106,7 @@ class Device:
     """Whether loads through a `restrict` pointer that is never written pass through it too."""
     l1_bytes_per_cycle: float
     l2_bytes: int
+    """Of the whole device."""
     l2_bytes_per_cycle: float
     l3_bytes: int
     """A further cache in front of DRAM, or 0."""
@@ -118,6 +133,7 @@ class Device:
     """NVIDIA's, as 86 for 8.6; 0 for other vendors."""
 
     is_cpu: bool = False
+    """Whether no constant fitted to GPUs applies."""
     scalar_registers: bool = False
     """Whether warp-uniform values lie in registers of their own, which a work-item's count leaves out."""
     stores_block_scalar_loads: bool = False
