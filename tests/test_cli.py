@@ -97,7 +97,7 @@ def test_the_formats_and_python_agree_on_the_best(run):
     best = wgprune.rank(problem, "rtx-3090").best
     (listed,) = json.loads(run("rank", *MODELLED, "--format", "json", "--top", "1")[1])["candidates"]
     assert (listed["settings"], listed["predicted_ms"]) == (best.settings, best.predicted_ms)
-    assert run("rank", *MODELLED)[1].splitlines()[3].split()[:2] == ["1", str(best.local_size[0])]
+    assert run("rank", *MODELLED)[1].splitlines()[3].split()[0] == str(best.local_size[0])
 
 
 def test_listed_candidates_appear_once_with_the_refused_last(run, tmp_path):

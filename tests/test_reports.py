@@ -80,11 +80,13 @@ def test_ranking_as_text(ranking):
     assert written(write_ranking, ranking, "text", 2).splitlines() == [
         "k on rtx-3090 (ampere), 4 candidates: 1 kept, 1 dropped, 2 refused",
         "",
-        "#  local  global  T       ms  interval   bottleneck  occupancy  safety   verdict",
-        "1  32x8   64x64   a   0.5000  0.40-0.60  dram              75%  proved   kept",
-        "2  8x8    64x64   -b   12.25  9.8-15     issue             75%  unknown  "
-        "the same workload as a survivor",
+        "local  T       ms  bottleneck  safety   verdict",
+        "32x8   a   0.5000  dram        proved   kept",
+        "8x8    -b   12.25  issue       unknown  the same workload as a survivor",
         "... and 2 more; --top 0 shows all",
+        "",
+        "In every row: global 64x64, occupancy 75%.",
+        "A measured time is likely to be 0.8 to 1.2 times the predicted one.",
         "",
         "Dropped, with an example of each reason:",
         "  1  the same workload as a survivor",
@@ -96,6 +98,30 @@ def test_ranking_as_text(ranking):
         "note: a guard would allow padding",
         "note: the model of ampere has never been checked against timings",
     ]
+
+
+def test_the_default_table_has_the_survivors_and_the_baseline_with_the_gain_over_it(ranking):
+    assert written(write_ranking, ranking, "text").splitlines()[2:5] == [
+        "local  T  global      ms  bottleneck  occupancy  safety",
+        "32x8   a  64x64   0.5000  dram              75%  proved",
+        "... and 3 more; --top 0 shows all",
+    ]
+    based = dataclasses.replace(ranking, is_baseline=np.arange(4) == 1, baseline_ms=12.25)
+    assert written(write_ranking, based, "text").splitlines()[1:6] == [
+        "32x8 T=a is predicted 24.50 times as fast as the baseline, 8x8 T=-b.",
+        "",
+        "local  T       ms  gain    bottleneck  safety   verdict",
+        "32x8   a   0.5000  24.50x  dram        proved",
+        "8x8    -b   12.25  1.00x   issue       unknown  baseline; dropped",
+    ]
+
+
+def test_a_local_size_that_repeats_the_parameters_is_left_out(ranking):
+    local, whole = ranking.candidates.local_size, ranking.candidates.global_size
+    tiled = dataclasses.replace(
+        ranking, candidates=Candidates({"X": local[:, 0], "Y": local[:, 1]}, local, whole)
+    )
+    assert written(write_ranking, tiled, "text", 0).splitlines()[2].split()[:3] == ["X", "Y", "ms"]
 
 
 def test_ranking_as_json(ranking):

@@ -13,4 +13,4 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     from ..commands.rank import prune
 
-    rank.show(prune, options, default_top=0)
+    rank.show(prune, options)

@@ -12,12 +12,12 @@ from . import application, flags
 if TYPE_CHECKING:
     from ..search.ranking import Ranking
 
-_TEXT_ROWS = 20
+_PORTABLE_ROWS = 20
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     flags.add_model(parser, "this machine's only GPU; repeat it for the size that suits several", "append")
-    add_shared(parser, f"{_TEXT_ROWS} as text, otherwise all", folder=True)
+    add_shared(parser, "as text the survivors and the baseline, otherwise all", folder=True)
     application.add_arguments(parser, "also write a plan for `run`")
 
 
@@ -35,12 +35,12 @@ def run(options: Namespace) -> None:
 
     if application.is_meant(options):
         return application.rank(options)
-    default_top = _TEXT_ROWS if options.format == "text" else 0
     if options.device and len(options.device) > 1:
+        default_top = _PORTABLE_ROWS if options.format == "text" else 0
         _show_portable(options, default_top if options.top is None else options.top)
     else:
         options.device = options.device and options.device[0]
-        show(rank, options, default_top)
+        show(rank, options)
 
 
 def _show_portable(options: Namespace, top: int) -> None:
@@ -54,13 +54,13 @@ def _show_portable(options: Namespace, top: int) -> None:
     write_portable(sys.stdout, result, options.format, top)
 
 
-def show(command: Callable[..., "Ranking"], options: Namespace, default_top: int) -> None:
+def show(command: Callable[..., "Ranking"], options: Namespace) -> None:
     from ..reports.ranking import remarks, write_ranking
 
     problem = flags.problem_from(options, options.target)
     with Progress(options.quiet) as progress:
         ranking = command(problem, options.device, options.candidates, options.registers, progress)
     tell_beside_csv(options.format, remarks(ranking))
-    write_ranking(sys.stdout, ranking, options.format, default_top if options.top is None else options.top)
+    write_ranking(sys.stdout, ranking, options.format, options.top)
     if ranking.refused.all():
         raise NoCandidateError(ranking.failure)
