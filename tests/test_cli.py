@@ -51,7 +51,7 @@ def rows(text):
 def test_flags_mirror_the_problem_file(run, monkeypatch):
     np.save("data.npy", np.arange(3))
     problems = []
-    monkeypatch.setattr(cli.rank, "run", lambda o: problems.append(flags.problem_from(o, o.target)))
+    monkeypatch.setattr("wgprune.cli.rank.run", lambda o: problems.append(flags.problem_from(o, o.target)))
     sizes = ["--global", "ceil_div(N, T),8", "--local", "32x2", "--no-pad", "--restrict", "T in (1, 2)"]
     macros = ["--options", "-DN=64", "-DM=2", "--param", "T=1,2", "--param", "U=int,unsigned int"]
     values = [

@@ -57,7 +57,8 @@ def _pick(ranking: Ranking) -> list[str]:
     if ranking.is_baseline[row]:
         return [f"The baseline, {name}, is predicted fastest."]
     own = "".join(
-        f", {label(ranking.problem, ranking.candidates, r)}" for r in ranking.is_baseline.nonzero()[0]
+        f", {label(ranking.problem, ranking.candidates, r)}"
+        for r in ranking.is_baseline.nonzero()[0].tolist()
     )
     return [f"{name} is predicted {best.gain:.2f} times as fast as the baseline{own}."]
 
