@@ -16,8 +16,8 @@ def deciding_scalars(kernel: Kernel) -> frozenset[str]:
     inputs: dict[Value, list[Value]] = defaultdict(list)
     stored: dict[Buffer, list[Value]] = defaultdict(list)
     held: dict[Value, tuple[Buffer, ...]] = {}
-    pending = [edge["condition"] for edge in kernel.graph.edges.values()]
-    for block in kernel.graph:
+    pending = [test for block in kernel.blocks for test in block.exits.values()]
+    for block in kernel.blocks:
         inputs.update({phi: list(incoming.values()) for phi, incoming in block.phis.items()})
         for effect in block.effects:
             if not isinstance(effect, Access):

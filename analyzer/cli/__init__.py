@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from ..console import tell
 from ..errors import InputError, WgpruneError
+from ..runtime import own_process
 
 COMMANDS = (
     *("analyze", "rank", "prune", "explain", "tune", "capture", "run", "plan"),
@@ -34,7 +35,9 @@ exit status: 0 done, 1 no legal or no confirmed candidate, 2 bad input"""
 def main(arguments: Sequence[str] | None = None) -> int:
     words, command = _split_command(list(sys.argv[1:] if arguments is None else arguments) or ["--help"])
     options = _parser(words[0]).parse_args(_attach_build_options(words))
-    options.command = command
+    options.command, options.is_process = command, arguments is None
+    if options.is_process:
+        own_process(starts_users_program=bool(command))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -1,5 +1,6 @@
 """List every candidate, best predicted first."""
 
+import gc
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
@@ -57,6 +58,8 @@ def _show_portable(options: Namespace, top: int) -> None:
 def show(command: Callable[..., "Ranking"], options: Namespace) -> None:
     from ..reports.ranking import remarks, write_ranking
 
+    if options.is_process:
+        gc.disable()  # It ends with this ranking.
     problem = flags.problem_from(options, options.target)
     with Progress(options.quiet) as progress:
         ranking = command(problem, options.device, options.candidates, options.registers, progress)

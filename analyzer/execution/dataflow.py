@@ -35,7 +35,7 @@ class Dataflow:
         shape = Flow(kernel)
         self.blocks, self.loops = shape.blocks, list(shape.loops.values())
         self.effects = [effect for block in self.blocks for effect in block.effects]
-        self.conditions = [edge["condition"] for edge in kernel.graph.edges.values()]
+        self.conditions = [test for block in kernel.blocks for test in block.exits.values()]
         self.inputs: dict[Value, list[Value]] = defaultdict(list)
         """What each register is made from."""
         for block in self.blocks:

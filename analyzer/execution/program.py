@@ -4,8 +4,6 @@ from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
-import networkx as nx
-
 from ..errors import Position
 from ..ir.build import TESTS
 from ..ir.kernel import Access, Block, Buffer, Sync
@@ -48,7 +46,7 @@ class Program:
 
     @cached_property
     def tapes(self) -> Tapes:
-        return Tapes(self.kernel, self.flow)
+        return Tapes(self.flow)
 
     def calls_in(self, counter: Value) -> int:
         """About how many numpy calls one iteration of a loop takes, those of inner loops aside."""
@@ -133,11 +131,11 @@ class Program:
     def data_exits(self) -> list[Value]:
         """The conditions on data that end a loop."""
         return [
-            edge["condition"]
+            test
             for loop in self.flow.loops
             for block in loop.blocks
-            for target, edge in self.kernel.graph.succ[block].items()
-            if target not in loop.blocks and self.flow.feeders(edge["condition"])
+            for target, test in block.exits.items()
+            if target not in loop.blocks and self.flow.feeders(test)
         ]
 
     @cached_property
@@ -156,10 +154,9 @@ class Program:
     @cached_property
     def unfenced(self) -> tuple[set[int], set[int]]:
         """The loads of local memory that can follow a store, and precede one, with no barrier between."""
-        graph = self.kernel.graph
-        return self._beyond_stores(graph, 1), self._beyond_stores(graph.reverse(copy=False), -1)
+        return self._beyond_stores(1), self._beyond_stores(-1)
 
-    def _beyond_stores(self, graph: "nx.DiGraph[Block]", direction: int) -> set[int]:
+    def _beyond_stores(self, direction: int) -> set[int]:
         found = set()
         stored: dict[Block, set[Buffer]] = defaultdict(set)
         pending = self.flow.blocks[::-direction]
@@ -174,7 +171,7 @@ class Program:
                     buffers.update(effect.targets)
                 elif not buffers.isdisjoint(effect.targets):
                     found.add(self.number_of[id(effect)])
-            for neighbour in graph.succ[block]:
+            for neighbour in block.exits if direction > 0 else block.sources:
                 if not buffers <= stored[neighbour]:
                     stored[neighbour] |= buffers
                     pending.append(neighbour)

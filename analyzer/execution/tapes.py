@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..errors import Position
-from ..ir.kernel import Access, Block, Kernel, Sync
+from ..ir.kernel import Access, Block, Sync
 from ..ir.values import Op, Value, walk
 from .dataflow import Dataflow, is_pure, operands_of, registers_in, results_of
 from .operations import Function, constant, function_of
@@ -57,27 +57,27 @@ class Tape:
 
 
 class Tapes:
-    def __init__(self, kernel: Kernel, flow: Dataflow) -> None:
-        rounded, self.hoisted = _deciding_floats(flow), _invariants(kernel, flow)
+    def __init__(self, flow: Dataflow) -> None:
+        rounded, self.hoisted = _deciding_floats(flow), _invariants(flow)
         self.prologue = Tape()
         """Computes `hoisted`, once for all work-items."""
         self.prologue.compute(self.hoisted, (), rounded)
         self.prologue.drop_spent(self.hoisted)
-        self.of_block = [self._tape(kernel, flow, block, rounded) for block in flow.blocks]
+        self.of_block = [self._tape(flow, block, rounded) for block in flow.blocks]
         steps = (step for tape in self.of_block for step in tape.steps)
         self.fetched = {step.results[0] for step in steps if step.action is None}
         """The values that outlive the block which defines them."""
 
-    def _tape(self, kernel: Kernel, flow: Dataflow, block: Block, rounded: set[Value]) -> Tape:
+    def _tape(self, flow: Dataflow, block: Block, rounded: set[Value]) -> Tape:
         tape = Tape()
         for effect in filter(flow.is_needed, block.effects):
             operands = tuple(operands_of(effect))
             tape.compute(operands, self.hoisted, rounded)
             tape.steps.append(Step(effect, operands, results_of(effect), []))
             tape.known.update(results_of(effect))
-        for target, edge in kernel.graph.succ[block].items():
+        for target, test in block.exits.items():
             moves = tuple((phi, given[block]) for phi, given in target.phis.items() if phi in flow.live)
-            tape.exits.append(Exit(target, edge["condition"], moves))
+            tape.exits.append(Exit(target, test, moves))
         for subscript in block.subscripts:
             if all(each in flow.live and not flow.feeders(each) for each in registers_in(subscript[:1])):
                 tape.subscripts.append(subscript)
@@ -99,14 +99,14 @@ def _deciding_floats(flow: Dataflow) -> set[Value]:
     return {value for value in flow.below(floats) if value.type.is_float}
 
 
-def _invariants(kernel: Kernel, flow: Dataflow) -> dict[Value, None]:
+def _invariants(flow: Dataflow) -> dict[Value, None]:
     """The largest expressions in loops that follow from ids and arguments alone."""
     blocks = [block for block in flow.blocks if any(block in loop.blocks for loop in flow.loops)]
     roots = [v for b in blocks for effect in filter(flow.is_needed, b.effects) for v in operands_of(effect)]
     for block in blocks:
-        for target, edge in kernel.graph.succ[block].items():
+        for target, test in block.exits.items():
             roots += [
-                edge["condition"],
+                test,
                 *(given[block] for phi, given in target.phis.items() if phi in flow.live),
             ]
     fixed: set[Value] = set()

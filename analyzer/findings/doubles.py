@@ -20,7 +20,7 @@ def accidental_doubles(reading: Reading) -> Iterator[Finding]:
     literals = facts.kernel.double_literals
     literals = _literals(reading) if literals is None else literals
     roots = [value for site in facts.sites for value in (*site.access.values, *values_of(site.domain))]
-    roots += [value for block in facts.kernel.graph for phi in block.phis.values() for value in phi.values()]
+    roots += [value for block in facts.kernel.blocks for phi in block.phis.values() for value in phi.values()]
     used = {abs(v.number) for v in walk(roots) if v.op is Op.CONST and v.type is Scalar.DOUBLE}
     for position, text in [each for each in literals if _number(each[1]) in used] or literals[:1]:
         yield Finding(

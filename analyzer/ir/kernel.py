@@ -9,14 +9,16 @@ import builtins
 import zlib
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
-
-import networkx as nx
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ..errors import Position
 from ..frontend.source import Language
 from .types import Scalar
 from .values import Op, Value
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 AddressSpace = Literal["global", "constant", "local", "private", "image"]
 
@@ -111,10 +113,14 @@ class Sync:
 
 @dataclass(eq=False)
 class Block:
-    """A basic block. Its outgoing edges carry a `condition` (bool): exactly one of them holds."""
+    """A basic block."""
 
     index: int
     position: Position
+    exits: dict[Block, Value] = field(default_factory=dict)
+    """Each successor with its condition (bool), of which exactly one holds."""
+    sources: list[Block] = field(default_factory=list)
+    """Its predecessors."""
     phis: dict[Value, dict[Block, Value]] = field(default_factory=dict)
     """For each phi, the value that it takes from each predecessor."""
     effects: list[Access | Sync] = field(default_factory=list)
@@ -163,8 +169,8 @@ class Kernel:
     name: str
     position: Position
     arguments: tuple[Argument, ...]
-    graph: nx.DiGraph[Block]
-    entry: Block
+    blocks: tuple[Block, ...]
+    """In order of their index. Only a loop's edge back leads to an earlier one."""
     arrays: tuple[Buffer, ...]
     """The local, private and constant memory that the source declares and the kernel uses."""
     required_size: tuple[Value, Value, Value] | None = None
@@ -183,6 +189,21 @@ class Kernel:
     """Tests of sizes, tuning macros and arguments, without which it aborts."""
     double_literals: tuple[tuple[Position, str], ...] | None = None
     """Of C++, whose tree does not show what a kernel reaches. Empty if it also has a double variable."""
+
+    @property
+    def entry(self) -> Block:
+        return self.blocks[0]
+
+    @cached_property
+    def graph(self) -> nx.DiGraph[Block]:
+        """The blocks, with a `condition` on each edge. Importing networkx takes longer than most kernels."""
+        import networkx as nx
+
+        graph: nx.DiGraph[Block] = nx.DiGraph()
+        graph.add_nodes_from(self.blocks)
+        for block in self.blocks:
+            graph.add_edges_from((block, target, {"condition": test}) for target, test in block.exits.items())
+        return graph
 
 
 @dataclass(frozen=True, order=True)

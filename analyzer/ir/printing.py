@@ -119,13 +119,9 @@ def _lines(block: Block) -> Iterator[str]:
     yield from (f"  {_effect(effect)}" for effect in block.effects)
 
 
-def _blocks(kernel: Kernel) -> list[Block]:
-    return sorted(kernel.graph, key=lambda block: block.index)
-
-
-def _exits(kernel: Kernel, block: Block) -> Iterator[tuple[Block, str]]:
-    for target, edge in kernel.graph[block].items():
-        yield target, "" if edge["condition"].op is Op.CONST else show(edge["condition"])
+def _exits(block: Block) -> Iterator[tuple[Block, str]]:
+    for target, test in block.exits.items():
+        yield target, "" if test.op is Op.CONST else show(test)
 
 
 def listing(kernel: Kernel) -> str:
@@ -133,9 +129,9 @@ def listing(kernel: Kernel) -> str:
     lines += [
         f"{array.space} {array.name}: {show(array.bytes)} bytes" for array in kernel.arrays if array.bytes
     ]
-    for block in _blocks(kernel):
+    for block in kernel.blocks:
         lines += _lines(block)
-        exits = [f"  goto {target}" + (test and f" if {test}") for target, test in _exits(kernel, block)]
+        exits = [f"  goto {target}" + (test and f" if {test}") for target, test in _exits(block)]
         lines += exits or ["  return"]
     return "\n".join(lines) + "\n"
 
@@ -147,10 +143,8 @@ def _escaped(text: str) -> str:
 
 def dot(kernel: Kernel) -> str:
     lines = [f'digraph "{_escaped(kernel.name)}" {{', '  node [shape=box, fontname="monospace"];']
-    for block in _blocks(kernel):
+    for block in kernel.blocks:
         label = "".join(_escaped(line) + "\\l" for line in _lines(block))
         lines.append(f'  {block} [label="{label}"];')
-        lines += [
-            f'  {block} -> {target} [label="{_escaped(test)}"];' for target, test in _exits(kernel, block)
-        ]
+        lines += [f'  {block} -> {target} [label="{_escaped(test)}"];' for target, test in _exits(block)]
     return "\n".join([*lines, "}"]) + "\n"

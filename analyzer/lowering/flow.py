@@ -8,8 +8,6 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import networkx as nx
-
 from ..errors import Position
 from ..ir.build import FALSE, TRUE, leaf, negate
 from ..ir.kernel import Block
@@ -86,7 +84,7 @@ class BlockBuilder:
         self.nowhere = Block(-1, position)
         """The current block in code that is never reached, which is read only for its types."""
         self.variables: Variables = {}
-        self._edges: list[tuple[Block, Block, dict[str, Value]]] = []
+        self._edges: list[tuple[Block, Block, Value]] = []
         self._phi_count = 0
 
     @property
@@ -95,7 +93,7 @@ class BlockBuilder:
 
     def entry_condition(self) -> Value | None:
         """Of the edge into the current block, if it has just one."""
-        conditions = [edge["condition"] for _, target, edge in self._edges[-2:] if target is self.block]
+        conditions = [condition for _, target, condition in self._edges[-2:] if target is self.block]
         return conditions[0] if len(conditions) == 1 else None
 
     def parts(self, storage: Storage) -> Parts:
@@ -139,7 +137,7 @@ class BlockBuilder:
         self.block = Block(len(self.blocks), position)
         self.blocks.append(self.block)
         for edge in edges:
-            self._edges.append((edge.block, self.block, {"condition": edge.condition}))
+            self._edges.append((edge.block, self.block, edge.condition))
 
     def merge(self, edges: list[Edge], choices: list[Parts]) -> Parts:
         """What the block just entered has, given a choice for each of its edges."""
@@ -205,7 +203,7 @@ class BlockBuilder:
 
     def close_loop(self, loop: OpenLoop, back: Edge | None) -> None:
         if back:
-            self._edges.append((back.block, loop.header, {"condition": back.condition}))
+            self._edges.append((back.block, loop.header, back.condition))
             self._learn_changes(loop, back)
         incoming = loop.header.phis
         steady = {phi: next(iter(incoming[phi].values())) for phi in loop.phis.values()}
@@ -241,8 +239,9 @@ class BlockBuilder:
                 for slot in range(len(storage.type.cells)):
                     lesson.changes.setdefault((storage, slot), True)
 
-    def graph(self) -> "nx.DiGraph[Block]":
-        graph: nx.DiGraph[Block] = nx.DiGraph()
-        graph.add_nodes_from(self.blocks)
-        graph.add_edges_from(self._edges)
-        return graph
+    def linked_blocks(self) -> tuple[Block, ...]:
+        for source, target, condition in self._edges:
+            if target not in source.exits:
+                target.sources.append(source)
+            source.exits[target] = condition
+        return tuple(self.blocks)

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
-
-import networkx as nx
+from operator import attrgetter
 
 from ..errors import SourceError
 from ..ir.build import FALSE, TRUE, binary, negate
@@ -33,14 +32,13 @@ Path = tuple[Value | NaturalLoop, ...]
 
 class Flow:
     def __init__(self, kernel: Kernel) -> None:
-        self.graph = kernel.graph
-        self.blocks = sorted(self.graph, key=lambda block: block.index)
-        self._dominator = nx.immediate_dominators(self.graph, kernel.entry)
+        self.blocks = list(kernel.blocks)
+        self._dominator = _immediate_dominators(self.blocks)
         self._dominated = self._number_dominator_tree()
         self.loops = {
             header: self._natural_loop(header, latch)
             for header in self.blocks
-            for latch in self.graph.pred[header]
+            for latch in header.sources
             if latch.index >= header.index
         }
         self.nest: dict[Block, tuple[NaturalLoop, ...]] = dict.fromkeys(self.blocks, ())
@@ -79,7 +77,7 @@ class Flow:
 
     def edge_path(self, source: Block, target: Block) -> Path:
         """Conditions from a loop that the edge leaves stand for their value in its last iteration."""
-        condition = self.graph[source][target]["condition"]
+        condition = source.exits[target]
         path = self.paths[source] + (() if condition is TRUE else (condition,))
         left = [loop for loop in self.nest[source] if target not in loop.blocks]
         return tuple(step for step in path if step not in left) if left else path
@@ -95,12 +93,12 @@ class Flow:
             block = stack.pop()
             if block not in blocks:
                 blocks.add(block)
-                stack.extend(self.graph.pred[block])
+                stack.extend(block.sources)
         counter = node(Op.COUNTER, Scalar.LONG, (), LoopName(header.site, header.position.line))
         return NaturalLoop(header, latch, blocks, counter)
 
     def _find_path(self, block: Block) -> None:
-        sources = [source for source in self.graph.pred[block] if source.index < block.index]
+        sources = [source for source in block.sources if source.index < block.index]
         path = self._join([self.edge_path(source, block) for source in sources]) if sources else ()
         self.paths[block] = (*path, self.loops[block]) if block in self.loops else path
         for loop in self.nest[block]:
@@ -130,6 +128,21 @@ class Flow:
         joined = (*paths[0][:shared], either)
         self._alternatives[joined] = paths
         return joined
+
+
+def _immediate_dominators(blocks: list[Block]) -> dict[Block, Block]:
+    """A loop is entered only at its header, so edges back change nothing, and one pass in order is enough."""
+    dominator: dict[Block, Block] = {}
+    for block in blocks[1:]:
+        *others, found = sorted((s for s in block.sources if s.index < block.index), key=attrgetter("index"))
+        for other in reversed(others):
+            while other is not found:
+                if other.index > found.index:
+                    other = dominator[other]
+                else:
+                    found = dominator[found]
+        dominator[block] = found
+    return dominator
 
 
 def shared_length(paths: Sequence[Path]) -> int:

@@ -55,9 +55,9 @@ def count_instructions(flow: Flow, resolver: Resolver, placement: Placement) -> 
             if isinstance(effect, Access) and effect.buffer.space != "private":
                 # A 64-bit pointer takes two instructions.
                 counter.add_sum(effect.offset, block, 2 if effect.buffer.space == "global" else 1)
-        edges = list(flow.graph.succ[block].values())
-        if len(edges) > 1:
-            counter.work[block, counter.variation(edges[0]["condition"]), "branch"] += 1
+        tests = list(block.exits.values())
+        if len(tests) > 1:
+            counter.work[block, counter.variation(tests[0]), "branch"] += 1
     work: dict[Work, float] = defaultdict(float)
     for (block, variation, unit), count in counter.work.items():
         if variation.loops or not variation.constant:

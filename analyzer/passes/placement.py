@@ -67,8 +67,7 @@ def _outside_uses(flow: Flow, resolver: Resolver) -> _Uses:
                     loads[value].append((effect.offset, block, True))
             else:
                 uses.roots += [(effect.offset, block, True), *((v, block, False) for v in effect.values)]
-        for edge in flow.graph.succ[block].values():
-            uses.roots.append((edge["condition"], block, False))
+        uses.roots += [(test, block, False) for test in block.exits.values()]
     pending = [value for value, _, _ in uses.roots]
     while pending:
         value = pending.pop()

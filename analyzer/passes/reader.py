@@ -63,7 +63,7 @@ def _read(
         try:
             for name in choose(lowerer.kernel_names(variant)):
                 kernel = lowerer.lower(variant, name)
-                size += sum(1 + len(block.effects) for block in kernel.graph)
+                size += sum(1 + len(block.effects) for block in kernel.blocks)
                 if size <= MAX_BLOCKS_AND_ACCESSES:
                     kernels.append(find_facts(kernel))
             yield VariantFacts(variant, tuple(kernels), None)

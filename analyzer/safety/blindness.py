@@ -114,11 +114,10 @@ class Blindness:
 
     def _ends_at_a_bound(self, loop: NaturalLoop, phi: Value) -> bool:
         """Its one exit is `index < bound`, at the top."""
-        succ = self.facts.kernel.graph.succ
-        exits = [block for block in loop.blocks for target in succ[block] if target not in loop.blocks]
+        exits = [block for block in loop.blocks for target in block.exits if target not in loop.blocks]
         if exits != [loop.header] or loop.header.effects:
             return False
-        (stay,) = (edge["condition"] for target, edge in succ[loop.header].items() if target in loop.blocks)
+        (stay,) = (test for target, test in loop.header.exits.items() if target in loop.blocks)
         if not (compared := comparison(stay)) or compared[0] not in (Op.LT, Op.LE):
             return False
         rest = value_of(add(polynomial(compared[1]), {(phi,): 1}, -1))

@@ -68,14 +68,14 @@ class Shortening:
 
     def jumps(self, facts: Facts, launches: Launches) -> tuple[dict[Block, Jump], Array]:
         """By loop header; and the launches that cannot leap as the others do."""
-        headers = {block.site: block for block in facts.kernel.graph if block.site in self.leaps}
+        headers = {block.site: block for block in facts.kernel.blocks if block.site in self.leaps}
         loops = {_site(loop): loop for loop in facts.loops}
         unfit, jumps = np.full(len(launches), len(headers) < len(self.leaps)), {}
         for site, header in headers.items():
             leap, (trips, stride) = self.leaps[site], _walk(facts, loops[site], launches)
             unfit |= (leap.start % stride != 0) | (leap.length % stride != 0)
             unfit |= ~(np.abs(trips * stride - leap.total) <= leap.slack)
-            if len(facts.kernel.graph.succ[header]) < 2 or header.effects:
+            if len(header.exits) < 2 or header.effects:
                 # Only a test at the top catches a work-item that has leapt past its own end.
                 fewest = _fewest_trips(loops[site], launches.scope(np.arange(len(launches))))
                 unfit |= fewest * stride <= leap.start + leap.length
@@ -90,7 +90,7 @@ def first_and_last(facts: Facts, launches: Launches) -> dict[Block, Jump]:
     """Leaps from each loop's first iteration to its last, which serves to find faults but not to compare."""
     scope, headers = (
         launches.scope(np.arange(len(launches))),
-        {block.site: block for block in facts.kernel.graph},
+        {block.site: block for block in facts.kernel.blocks},
     )
     free, jumps = {loop for loop, _ in _long_walks(facts, launches)}, {}
     for loop, _ in _long_walks(facts, launches, ("store", "atomic")):

@@ -107,7 +107,7 @@ def _image(
 
 def _component_type(image: Argument, kernel: Kernel) -> Scalar:
     """An image's declaration has none, so it comes from the functions that read or write it."""
-    effects = (effect for block in kernel.graph for effect in block.effects)
+    effects = (effect for block in kernel.blocks for effect in block.effects)
     accesses = (effect for effect in effects if isinstance(effect, Access) and effect.buffer is image.buffer)
     return next((access.values[0].type for access in accesses), Scalar.FLOAT)
 

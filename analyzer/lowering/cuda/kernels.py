@@ -164,7 +164,7 @@ class _File:
         except Fault:
             return self._progress
         # An instance that does nothing was most likely ruled out by the kernel's own tests.
-        return float("inf") if any(block.effects for block in kernel.graph) else MAX_EXPRESSIONS
+        return float("inf") if any(block.effects for block in kernel.blocks) else MAX_EXPRESSIONS
 
     def _instance(self, candidate: Candidate, arguments: Sequence[Any]) -> Instance:
         function, key = candidate.function, (candidate, tuple(map(key_of, arguments)))
