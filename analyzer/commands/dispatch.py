@@ -1,11 +1,9 @@
 """`dispatch`: tune several problem sizes into a table that a host program can compile in."""
 
 import json
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from string import Template
 
 from ..confirm.results import Trial, Tuning
 from ..confirm.storage.identity import distance
@@ -14,61 +12,11 @@ from ..hardware.device import Device
 from ..hardware.live import LiveDevice
 from ..problem.loading import Target, load_problem
 from ..problem.messages import suggestion
-from ..problem.model import Problem, Setting
+from ..problem.model import Problem
 from ..problem.names import constants_of, spelled
+from ..reports.dispatch import dispatch_header
 from .rank import Rows
 from .tune import tune
-
-_HEADER = Template("""\
-/* Launches of $kernel, each confirmed at one problem size. Written by wgprune. */
-#ifndef ${NAME}_DISPATCH_H
-#define ${NAME}_DISPATCH_H
-
-#include <stddef.h>
-
-#define ${NAME}_DEVICE $device
-#define ${NAME}_DIMENSIONS $dimensions
-#define ${NAME}_LAUNCHES $count
-
-typedef struct {
-    long long sizes[$width]; /* $size_names */
-    size_t local_size[3];
-    size_t global_size[3];
-    double time_ms;
-    const char *options; /* the parameters, as build options */
-$parameter_fields} ${name}_launch;
-
-static const ${name}_launch ${name}_launches[${NAME}_LAUNCHES] = {
-$rows};
-
-/* The launch of the nearest problem size, by ratio. It was confirmed at that size only: for another, compute
-   the global size anew, and see that the work-group size divides it or that the kernel may be padded. */
-static inline const ${name}_launch *${name}_nearest($formals) {
-    const long long sizes[$width] = {$actuals};
-    const ${name}_launch *best = NULL;
-    double least = 0;
-    for (size_t i = 0; i < ${NAME}_LAUNCHES; ++i) {
-        double distance = 1;
-        for (size_t k = 0; k < $width; ++k) {
-            double ratio = (1.0 + (double)sizes[k]) / (1.0 + (double)${name}_launches[i].sizes[k]);
-            distance *= ratio < 1 ? 1 / ratio : ratio;
-        }
-        if (!best || distance < least) {
-            best = &${name}_launches[i];
-            least = distance;
-        }
-    }
-    return best;
-}
-
-/* The launch that was confirmed at exactly this problem size, or NULL. */
-static inline const ${name}_launch *${name}_find($formals) {
-    const ${name}_launch *launch = ${name}_nearest($actuals);
-    return $is_exact ? launch : NULL;
-}
-
-#endif
-""")
 
 
 @dataclass(frozen=True)
@@ -103,29 +51,8 @@ class Dispatch:
 
     def as_header(self, prefix: str | None = None) -> str:
         """For C99 and C++. Its names start with `prefix`, by default the kernel's name."""
-        name, first = prefix or self.kernel, self.entries[0]
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-            raise InputError(f"prefix: {name!r} is not a C identifier")
-        # A bare name could be a macro in the host program too.
-        variables = [f"size_{size}" for size in first.sizes]
-        types = {
-            n: "const char *" if isinstance(v, str) else "long long " for n, v in first.best.settings.items()
-        }
-        return _HEADER.substitute(
-            kernel=self.kernel,
-            name=name,
-            NAME=name.upper(),
-            device=_literal(self.live.name),
-            dimensions=self.dimensions,
-            count=len(self.entries),
-            width=len(variables),
-            size_names=", ".join(first.sizes),
-            parameter_fields="".join(f"    {kind}param_{parameter};\n" for parameter, kind in types.items()),
-            rows="".join(f"    {_initialiser(entry)},\n" for entry in self.entries),
-            formals=", ".join(f"long long {variable}" for variable in variables),
-            actuals=", ".join(variables),
-            is_exact=" && ".join(f"launch->sizes[{k}] == {variable}" for k, variable in enumerate(variables)),
-        )
+        launches = [(entry.sizes, entry.best) for entry in self.entries]
+        return dispatch_header(prefix or self.kernel, self.kernel, self.live.name, self.dimensions, launches)
 
 
 def dispatch(
@@ -179,25 +106,3 @@ def _points(problem: Problem, sizes: Sequence[Mapping[str, int]]) -> list[dict[s
                 raise InputError(f"sizes: {name} is {point[name]}, not a whole number from 0 up")
     distinct = {tuple(int(point[name]) for name in sizes[0]) for point in sizes}
     return [dict(zip(sizes[0], values, strict=True)) for values in sorted(distinct)]
-
-
-def _initialiser(entry: DispatchEntry) -> str:
-    best = entry.best
-    options = " ".join(f"-D{name}={_one_word(value)}" for name, value in best.settings.items())
-    lists = entry.sizes.values(), best.local_size or (), best.global_size
-    fields = [
-        *(f"{{{', '.join(map(str, values))}}}" for values in lists),
-        f"{best.time_ms:.6g}",
-        _literal(options),
-    ]
-    return f"{{{', '.join([*fields, *map(_literal, best.settings.values())])}}}"
-
-
-def _one_word(value: Setting) -> str:
-    """Drivers split options at spaces, and few know quotes. To the preprocessor, a comment is a space."""
-    return re.sub(r"\s+", "/**/", re.sub(r"/\s+", "/", str(value).strip()))
-
-
-def _literal(value: Setting) -> str:
-    # A question mark could start a trigraph.
-    return json.dumps(value, ensure_ascii=False).replace("?", r"\?")
