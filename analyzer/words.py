@@ -13,6 +13,10 @@ _VARIABLES = {
     "local_size": "blockDim",
     "num_groups": "gridDim",
 }
+_PRODUCTS = {
+    "global_id": "(blockIdx.{0} * blockDim.{0} + threadIdx.{0})",
+    "global_size": "(gridDim.{0} * blockDim.{0})",
+}
 _PHRASES = {
     r"amdgpu_flat_work_group_size allows only 1 to": "__launch_bounds__ allows only up to",
     r"declare the size with reqd_work_group_size": "test blockDim with an assert",
@@ -47,7 +51,7 @@ _PROSE = frozenset(
 
 @cache
 def _pattern() -> re.Pattern[str]:
-    ids = "|".join([*_VARIABLES, "global_id"])
+    ids = "|".join([*_VARIABLES, *_PRODUCTS])
     return re.compile(
         "|".join(
             [
@@ -59,13 +63,9 @@ def _pattern() -> re.Pattern[str]:
 
 
 def _replacement(match: re.Match[str]) -> str:
-    if match["id"]:
+    if name := match["id"]:
         axis = "xyz"[int(match["axis"])]
-        return (
-            f"{_VARIABLES[match['id']]}.{axis}"
-            if match["id"] in _VARIABLES
-            else f"(blockIdx.{axis} * blockDim.{axis} + threadIdx.{axis})"
-        )
+        return _PRODUCTS[name].format(axis) if name in _PRODUCTS else f"{_VARIABLES[name]}.{axis}"
     found = (
         (re.compile(phrase).match(match.string, match.start()), words) for phrase, words in _PHRASES.items()
     )

@@ -116,6 +116,35 @@ def test_an_instance_may_name_parameters_and_a_grid_may_follow_the_block(path):
     assert (ranking.best.safety, ranking.best.settings["REAL"]) == ("proved", "float")
 
 
+@pytest.mark.parametrize("grid", ["(n + blockDim.x - 1) / blockDim.x", "(n + 255) / 256", "(n + 255) // 256"])
+def test_a_grid_divides_as_the_host_does(path, grid):
+    problem = wgprune.load_problem(path, kernel="scale<float>", grid=grid, local_size=256, args={"n": 1000})
+    assert wgprune.rank(problem, "rtx-3090").best.global_size == (1024, 1, 1)
+
+
+@pytest.mark.parametrize(("name", "values"), [("Width", [1, 2]), ("T", ["float", "unsigned int"])])
+def test_a_tuning_macro_that_hides_a_templates_parameter_is_named(path, name, values):
+    fields = {"kernel": "scale<float>", "global_size": 64, "args": {"n": 64}, "parameters": {name: values}}
+    with pytest.raises(wgprune.WgpruneError, match=f"{name} is a macro, so it cannot name a template's"):
+        wgprune.prune(wgprune.load_problem(path, **fields), "rtx-3090")
+
+
+def test_hip_keeps_both_bounds_of_a_flat_size():
+    source = """__global__ void __attribute__((amdgpu_flat_work_group_size(64, 128))) k(int* a) {
+        a[blockIdx.x * blockDim.x + threadIdx.x] = 1;
+    }"""
+    found = reasons(source, "mi50", language="hip")
+    assert [size for size in (32, 64, 128, 256) if not found[size]] == [64, 128]
+
+
+def test_a_loop_over_the_grid_is_described_in_cudas_words(tmp_path):
+    (path := tmp_path / "fill.cu").write_text("""__global__ void fill(int* a, int n) {
+        for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += blockDim.x * gridDim.x) a[i] = 0;
+    }""")
+    [loop] = wgprune.analyze(path).kernels[0].loops
+    assert loop.trips.endswith("/ (gridDim.x * blockDim.x)")
+
+
 def test_a_macro_splits_variants_only_where_the_compiler_needs_its_value():
     source = """template <int N> struct Words { static constexpr int value = N; };
         template <> struct Words<2> { static constexpr int value = 7; };

@@ -12,13 +12,18 @@ from .space import baseline_rows, enumerate_settings, local_sizes_in
 
 def check_problem(problem: Problem, origin: str) -> None:
     """Raises InputError for the first fault. `origin` starts the message."""
+    is_opencl = problem.program.language == "opencl"
     if not problem.global_size:
-        raise InputError(f"{origin}global: missing; give work-items per dimension, as in --global 1024,768")
+        advice = (
+            "work-items per dimension, as in --global 1024,768"
+            if is_opencl
+            else "all threads, as in --global 1024,768, or the blocks, as in --grid 'ceil_div(n, local_x)'"
+        )
+        raise InputError(f"{origin}global: missing; give {advice}")
     for key, sizes in {"local": problem.local_size, "offset": problem.offset}.items():
         if sizes and len(sizes) != len(problem.global_size):
             counts = f"{len(sizes)} where global has {len(problem.global_size)}"
             raise InputError(f"{origin}{key}: the number of dimensions is {counts}")
-    is_opencl = problem.program.language == "opencl"
     if problem.offset and not is_opencl:
         raise InputError(f"{origin}offset: only an OpenCL launch has one")
     if problem.shared_bytes is not None and is_opencl:

@@ -1,5 +1,6 @@
 """Builds a Problem from a problem file, a corpus kernel's name, or source."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -249,9 +250,15 @@ def _launch_of_grid(
 ) -> tuple[tuple[Formula, ...], tuple[Formula, ...] | None]:
     """The global and local sizes. As in a `dim3`, a dimension that one of the two lacks is 1."""
     dimensions = max(len(grid), len(block or ()))
-    blocks = (*grid, 1, 1)[:dimensions]
+    blocks = (*map(_as_in_the_host, grid), 1, 1)[:dimensions]
     threads = tuple(f"({count}) * {side}" for count, side in zip(blocks, LOCAL_NAMES, strict=False))
     return threads, block and (*block, 1, 1)[:dimensions]
+
+
+def _as_in_the_host(count: Formula) -> str:
+    """A grid is copied from C, whose division rounds down."""
+    text = re.sub(r"\bblockDim\.([xyz])\b", r"local_\1", str(count))
+    return re.sub(r"(?<!/)/(?!/)", "//", text)
 
 
 def _without(table: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:

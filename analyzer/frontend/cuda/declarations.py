@@ -1,5 +1,6 @@
 """Declarations, in a namespace, a class or a block. A function's body is left unread until it is called."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cache
@@ -9,6 +10,7 @@ from pycparser import c_ast
 
 from ...errors import SourceError
 from ..limits import LimitError
+from ..tokens import Mark, Token
 from .lexemes import CLASS_KEYS, QUALIFIERS, SPECIFIERS
 from .names import CONVERSION, INDIRECTIONS, TYPE_KEYWORDS, UNKNOWN, Kind, NameParser
 from .nodes import (
@@ -33,8 +35,15 @@ from .nodes import (
 
 CONSTRUCTOR = "(constructor)"
 DESTRUCTOR = "(destructor)"
+_WORD = re.compile(r"\w+")
 _ACCESS = ("public", "private", "protected")
 _AFTER_PARAMETERS = QUALIFIERS | {"&", "&&", "noexcept", "throw", "override", "final", "mutable", "constexpr"}
+
+
+def _macro_at(token: Token) -> str:
+    """The name of the macro that the token stands for or came from, if any."""
+    written = _WORD.match(token.origin.text, token.offset)
+    return written[0] if written and (token.mark is Mark.SYMBOL or written[0] != token.text) else ""
 
 
 class DeclarationParser(NameParser):
@@ -111,7 +120,15 @@ class DeclarationParser(NameParser):
 
     def _template_parameters(self) -> tuple[Parameter, ...]:
         self._need("<")
-        return tuple(self._listed(">", self._template_parameter))
+        return tuple(self._listed(">", self._named_template_parameter))
+
+    def _named_template_parameter(self) -> Parameter:
+        """As in a compiler, a macro hides the parameter of its name: an easy slip with tuning macros."""
+        parameter = self._template_parameter()
+        if self._text() not in (",", ">", "") and (macro := _macro_at(self.current_token())):
+            advice = "name the macro otherwise, and give it as the template's argument in --kernel"
+            self._fail(f"{macro} is a macro, so it cannot name a template's parameter; {advice}")
+        return parameter
 
     def _template_parameter(self) -> Parameter:
         position, kind = self._here(), Kind.TYPE
@@ -298,8 +315,7 @@ class DeclarationParser(NameParser):
             self._declare(name.last.name, Kind.VALUE)
         self._push_scope()
         function = self._signature(identity, result, words)
-        bounds = self._attribute_since("launch_bounds", start)
-        function.bounds = bounds or (self._attribute_since("amdgpu_flat_work_group_size", start) or ())[1:]
+        function.bounds = self._bounds(start)
         if self._take("="):
             function.specifiers |= {self._advance().value}
         elif self._take(":"):
@@ -308,6 +324,12 @@ class DeclarationParser(NameParser):
             function.body = self._later()
         self._pop_scope()
         return function
+
+    def _bounds(self, start: int) -> Sequence[Node]:
+        if most := self._attribute_since("launch_bounds", start):
+            return c_ast.Constant("int", "1", self._here()), most[0]
+        both = self._attribute_since("amdgpu_flat_work_group_size", start) or ()
+        return both if len(both) == 2 else ()
 
     def _signature(self, identity: dict[str, Any], result: Node, words: set[str]) -> Function:
         parameters: list[Node] = []

@@ -199,7 +199,7 @@ class Function(Declaration):
     """Parses the body, the first time that it is wanted."""
     initialisers: Sequence[tuple[Name, Node]] = ()
     bounds: Sequence[Node] = ()
-    """The arguments of `__launch_bounds__`."""
+    """The fewest and the most threads of a block, if an attribute limits them."""
 
 
 @dataclass(eq=False, kw_only=True)

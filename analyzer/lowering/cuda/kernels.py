@@ -227,7 +227,8 @@ class _File:
                 arguments += own
             bind_parameters(context, instance, self._aimed(instance, operands))
             if function.bounds:
-                context.flat_sizes = const(1), constant(context, function.bounds[0], Scalar.INT)
+                fewest, most = (constant(context, bound, Scalar.INT) for bound in function.bounds)
+                context.flat_sizes = fewest, most
             function_body(context, function.body())
         finally:
             self._progress = 1 + MAX_EXPRESSIONS - context.expressions_left
