@@ -225,6 +225,9 @@ def test_nothing_of_the_users_is_overwritten(out, capsys):
         ("tune", "name a TARGET"),
         ("tune out --out new", "need a program"),
         ("rank out --device a10 --global 64", "--global is only for one problem"),
+        ("rank out --device a10 --grid 64", "--grid is only for one problem"),
+        ("tune /bin/true", "is a program, not a kernel"),
+        ("tune --out new /bin/true", "--out FOLDER -- COMMAND"),
         ("rank out --device a10 --device a40", "one device"),
         ("rank copy --device a10 --plan p.json", "--plan is only for a captured"),
         ("prune out --device a10", "a captured folder"),
@@ -233,6 +236,19 @@ def test_nothing_of_the_users_is_overwritten(out, capsys):
 )
 def test_bad_usage_is_named(out, capsys, words, message):
     assert message in fails(capsys, *words.split())
+
+
+@pytest.mark.parametrize(("name", "advice"), [("app", "write ./app"), ("app.py", "write `python app.py`")])
+def test_a_program_in_this_folder_that_does_not_start_gets_advice(out, name, advice):
+    Path(name).touch()
+    assert advice in command(".", "capture", "--out", "new", "--", name, status=127).stderr
+
+
+def test_a_prediction_says_when_its_architecture_was_never_checked(out):
+    def doubts(device):
+        return any("never been checked" in note for note in wgprune.rank_application(out, device).notes)
+
+    assert (doubts("unknown-gpu"), doubts("rtx-3090")) == (True, False)
 
 
 def test_a_plan_for_another_device_changes_nothing(out, host):

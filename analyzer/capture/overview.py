@@ -80,6 +80,8 @@ def application_of(
         notes.append(
             f"shares are predicted for {target[0]}, since the capture was made on {capture.device.name}"
         )
+    if not is_measured and not device.checked:
+        notes.append(device.unchecked_note)
     if not is_measured and any(row.changed and row.now is None for row in rows):
         notes.append("where the driver chose, the gain is over a likely size; `tune` times the real one")
     return Application(

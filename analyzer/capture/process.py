@@ -16,9 +16,14 @@ WITHOUT_CACHES = {"PYOPENCL_NO_CACHE": "1", "OPENCV_OPENCL_CACHE_ENABLE": "0"}
 class StartError(InputError):
     """The program could not be started. The status is the shell's."""
 
-    def __init__(self, name: object, error: OSError) -> None:
-        super().__init__(f"{name}: {error.strerror}")
-        self.exit_status = 127 if isinstance(error, FileNotFoundError) else 126
+    def __init__(self, name: str, error: OSError) -> None:
+        is_missing, advice = isinstance(error, FileNotFoundError), ""
+        if name.endswith(".py") and os.path.isfile(name):
+            advice = f"; write `python {name}`"
+        elif is_missing and os.sep not in name and os.path.isfile(name):
+            advice = f" in PATH; write ./{name}"
+        super().__init__(f"{name}: {error.strerror}{advice}")
+        self.exit_status = 127 if is_missing else 126
 
 
 def check_command(command: Command) -> list[str]:

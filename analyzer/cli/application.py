@@ -4,7 +4,7 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,9 +22,10 @@ _KINDS_A_JOB = 3
 """A process is worth starting for so many."""
 _FOR_FOLDERS = ("plan", "html", "out", "max_mb", "from_source")
 _FOR_PROBLEMS = (
-    "prepend options define global_size local offset pad arg size param restrict baseline candidates "
-    "registers replay t4 at against rtol atol kernel"
+    "prepend options define language global_size grid shared_bytes local offset pad arg size param restrict "
+    "baseline candidates registers replay t4 at against rtol atol kernel"
 )
+_HOW_TO_TUNE = "to tune a program, write `wgprune tune --out FOLDER -- COMMAND`, with no other target"
 
 
 def add_arguments(parser: ArgumentParser, plan_help: str) -> None:
@@ -38,6 +39,8 @@ def is_meant(options: Namespace, shared: tuple[str, ...] = ()) -> bool:
     from ..capture.folder import is_capture
 
     is_folder = is_capture(options.target) or bool(getattr(options, "command", None))
+    if not is_folder and _is_program(options.target):
+        raise InputError(f"{options.target} is a program, not a kernel; {_HOW_TO_TUNE}")
     for name in _FOR_PROBLEMS.split() if is_folder else _FOR_FOLDERS:
         value = getattr(options, name, None)
         if name not in shared and value not in (None, []) and (value is not False or name == "pad"):
@@ -45,6 +48,14 @@ def is_meant(options: Namespace, shared: tuple[str, ...] = ()) -> bool:
             sort = "one problem, such as a file in FOLDER/kernels" if is_folder else "a captured application"
             raise InputError(f"{flag} is only for {sort}")
     return is_folder
+
+
+def _is_program(target: str) -> bool:
+    if not os.path.isfile(target):  # Reading a pipe would use up its text.
+        return False
+    with suppress(OSError), open(target, "rb") as file:
+        return target.endswith(".py") or file.read(4).startswith((b"\x7fELF", b"#!"))
+    return False
 
 
 def rank(options: Namespace) -> None:
@@ -101,9 +112,7 @@ def _captured(options: Namespace) -> str:
     from ..hardware.catalogue import load_device
 
     if options.target or not options.out:
-        raise InputError(
-            "to tune a program, write `wgprune tune --out FOLDER -- COMMAND`, with no other target"
-        )
+        raise InputError(_HOW_TO_TUNE)
     # What would fail after the program has run fails before.
     choose_device(options.on)
     if options.device:

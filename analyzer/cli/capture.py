@@ -60,7 +60,7 @@ def record(options: Namespace, plan: str | None = None, stdout: int | None = Non
 def summary(found: "Capture") -> str:
     if not found.kinds:
         return "wgprune: nothing was captured"
-    counts = (
-        f"{found.launches:,} launches of {len(found.kinds):,} kinds, {found.time_ms:,.1f} ms of kernel time"
-    )
-    return f"wgprune: captured {counts}, in {found.folder}"
+    from ..reports.tables import counted
+
+    counts = f"{counted(found.launches, 'launch')} of {counted(len(found.kinds), 'kind')}"
+    return f"wgprune: captured {counts}, {found.time_ms:,.1f} ms of kernel time, in {found.folder}"

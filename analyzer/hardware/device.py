@@ -146,6 +146,10 @@ class Device:
     def __post_init__(self) -> None:
         object.__setattr__(self, "sub_group_sizes", self.sub_group_sizes or (self.warp_size,))
 
+    @property
+    def unchecked_note(self) -> str:
+        return f"the model of {self.architecture} has never been checked against timings"
+
     def macros_in(self, language: str) -> tuple[str, ...]:
         """With what the front end needs to know of the device to read CUDA or HIP."""
         if language == "opencl":

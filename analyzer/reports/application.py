@@ -73,7 +73,7 @@ def application_remarks(application: Application) -> list[str]:
 
 def title(application: Application) -> str:
     capture, how = application.capture, "measured on" if application.plan.is_measured else "predicted for"
-    launches = f"{capture.launches:,} launch{'es' * (capture.launches != 1)}"
+    launches = counted(capture.launches, "launch")
     return f"{launches} of {counted(len(capture.kinds), 'kind')}, {how} {application.plan.device}"
 
 

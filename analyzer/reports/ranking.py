@@ -101,8 +101,7 @@ def remarks(ranking: Ranking) -> list[str]:
     if ranking.failure and not ranking.refused.all():
         lines.append(f"note: {ranking.failure}")
     if not ranking.device.checked:
-        architecture = ranking.device.architecture
-        lines.append(f"note: the model of {architecture} has never been checked against timings")
+        lines.append(f"note: {ranking.device.unchecked_note}")
     return lines
 
 
