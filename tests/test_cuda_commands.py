@@ -145,6 +145,37 @@ def test_a_loop_over_the_grid_is_described_in_cudas_words(tmp_path):
     assert loop.trips.endswith("/ (gridDim.x * blockDim.x)")
 
 
+def test_a_vote_adds_no_dimension(tmp_path):
+    (path := tmp_path / "vote.cu").write_text(
+        "__global__ void k(int* a) { a[threadIdx.x] = __ballot_sync(~0u, a[threadIdx.x] > 0); }"
+    )
+    assert wgprune.analyze(path).kernels[0].dimensions == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "Guard g{a};",
+        "Guard g[1]; g[0].p = a;",
+        "Holder h; h.g.p = a;",
+        "Derived d; d.p = a;",
+        "Guard{a};",
+    ],
+)
+def test_no_size_is_trusted_where_a_destructor_does_work(body):
+    source = f"""struct Guard {{ int* p; __device__ ~Guard() {{ *p = threadIdx.x; }} }};
+        struct Holder {{ Guard g; }};
+        struct Derived : Guard {{}};
+        __global__ void k(int* a) {{ a += blockIdx.x * blockDim.x + threadIdx.x; {body} }}"""
+    problem = wgprune.make_problem(source, language="cuda", global_size=4096)
+    assert set(wgprune.rank(problem, "rtx-3090", {"local_x": [64, 256]}).safety) == {"unknown"}
+
+
+def test_too_many_bindings_are_a_fault_of_the_source():
+    with pytest.raises(wgprune.SourceError, match="fewer members than these 3 names"):
+        lower("__global__ void k(int2* p) { auto [a, b, c] = *p; p->x = c; }", "k")
+
+
 def test_a_macro_splits_variants_only_where_the_compiler_needs_its_value():
     source = """template <int N> struct Words { static constexpr int value = N; };
         template <> struct Words<2> { static constexpr int value = 7; };

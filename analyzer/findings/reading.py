@@ -33,7 +33,8 @@ class Reading:
     @cached_property
     def dimensions(self) -> int:
         """Those that the kernel can tell apart."""
-        if any(source.op is Op.WARP_SIZE for source in self.facts.sources):
+        joins_lanes = any(sync.scope == "warp" for sync, _ in self.facts.syncs)
+        if joins_lanes or any(source.op is Op.WARP_SIZE for source in self.facts.sources):
             # A lane's number is made of the ids of all three.
             return 1 + max(self.facts.kernel.named_dimensions, default=0)
         return 1 + max((s.dimension for s in self.facts.sources if s.op in _BY_DIMENSION), default=0)

@@ -211,6 +211,7 @@ KERNEL(statements) {
   if (auto* p = out + 4) *p = 1;
   switch (in[2]) { int late; case 1: [[fallthrough]]; default: late = 3; out[5] = late; }
   std::array<int, 3> three{{1, 2, 3}}; three[in[1] % 3] += 10; out[6] = three[0] + three[1] * three[2] + three.size();
+  auto [one, two, last] = three; out[10] = one + 20 * two + 400 * last;
   out[7] = (unsigned char)in[0] + (short)(in[1]) * -1 + (next) - 1 + int{3} + (not false and true);
   int (*grid)[2] = (int (*)[2])out; grid[4][1] = 6;
 }

@@ -159,6 +159,7 @@ def made(context: CudaContext, type_: Type, source: Any) -> Operand:
 def define(context: CudaContext, storage: Any, init: Node, at: Node) -> Place:
     """Gives a variable its room and its first value."""
     type_ = storage.type
+    _assume_destructors(context, type_, at)
     is_text = isinstance(init, c_ast.Constant) and isinstance(type_, Array)
     is_listed = isinstance(init, c_ast.InitList) and (type_.is_plain or isinstance(type_, Array))
     if is_text or (is_listed and (init.exprs or innermost(type_).is_plain)):
@@ -279,9 +280,20 @@ def _run_constructor(
         _construct_members(context, place, place.type, {}, at)
     overloads = members(context, class_, CONSTRUCTOR)
     invoke(context, choice.instance, overloads, items, at, as_base(place, class_))
-    for destructor in members(context, place.type, DESTRUCTOR).candidates:
-        if destructor.function.body and destructor.function.body().block_items:
-            context.assume("unknown-function", at, f"the destructor of {place.type} is left out")
+    _assume_destructors(context, place.type, at)
+
+
+def _assume_destructors(context: CudaContext, type_: Type, at: Node) -> None:
+    """None is run, so each that does anything is an assumption: the object's own, and those of its parts."""
+    waiting, seen = [innermost(type_)], set()
+    while waiting:
+        if not isinstance(class_ := waiting.pop(), Class) or class_ in seen:
+            continue
+        seen.add(class_)
+        waiting += [*bases_of(context, class_), *(innermost(field.type) for field in class_.fields)]
+        for destructor in members(context, class_, DESTRUCTOR).candidates:
+            if destructor.function.body and destructor.function.body().block_items:
+                context.assume("unknown-function", at, f"the destructor of {class_} is left out")
 
 
 def _pointer(place: Place) -> Operand:

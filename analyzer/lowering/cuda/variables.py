@@ -22,6 +22,8 @@ from .overloads import auto_in
 
 _STATIC = frozenset({"static", "extern", "__shared__", "__constant__", "__device__"})
 _IN_GLOBAL_MEMORY = frozenset({"__device__", "__managed__"})
+_ITEMS_OF_AN_ARRAY = "__items"
+"""The field of `std::array` in the library."""
 
 
 def deduced(context: CudaContext, pattern: Node, item: Item) -> Typed:
@@ -81,6 +83,10 @@ def bindings(context: CudaContext, node: Bindings) -> None:
     variable(context, node.whole)
     found = context.names[node.whole.name]
     place = whole(found) if isinstance(found, Storage) else found
+    if isinstance(place.type, Record) and _ITEMS_OF_AN_ARRAY in place.type.members:
+        place = member(place, _ITEMS_OF_AN_ARRAY)
+    if isinstance(place.type, Record) and len(place.type.members) < len(node.names):
+        raise Fault(f"{spelled(place.type)} has fewer members than these {len(node.names)} names", node.coord)
     for index, name in enumerate(node.names):
         if isinstance(place.type, Record):
             context.names[name] = referent(context, member(place, list(place.type.members)[index]), node)
