@@ -17,6 +17,7 @@ import pytest
 
 import wgprune
 from wgprune import cli
+from wgprune.reports.portable import write_portable
 
 MARKUP = "<script>alert(1)</script>"
 SOURCE = f"""__kernel void turn(__global const float *src, __global float *dst, int n) {{
@@ -172,6 +173,15 @@ def test_the_portable_size_loses_least(problem):
     assert {candidate.local_size: candidate.worst for candidate in result} == pytest.approx(worst)
     assert result.best.worst == pytest.approx(max(worst.values()))
     assert len(result) < len(speeds[0])
+
+
+def test_each_devices_best_is_a_survivor():
+    result = wgprune.rank_portable("reduction", ["rtx-3090", "mi50"])
+    ranking = result.rankings["mi50"]
+    ranking.kept[0] = False
+    write_portable(text := io.StringIO(), result, "text")
+    assert ranking.best.settings != ranking[0].settings
+    assert f"Best on mi50: {ranking.best.local_size[0]} " in text.getvalue()
 
 
 def test_rank_for_several_devices(tmp_path, capsys):

@@ -5,6 +5,7 @@ from typing import TextIO
 from ..problem.model import GLOBAL_NAMES
 from ..problem.names import columns_of, label
 from ..search.portable import PortableRanking
+from ..search.ranking import Ranking
 from .ranking import context, remarks
 from .tables import Format, counted, significant, text_table, write_csv, write_json, write_text
 
@@ -37,6 +38,11 @@ def _write_csv(out: TextIO, result: PortableRanking, shown: int) -> None:
     write_csv(out, columns)
 
 
+def _pick(ranking: Ranking) -> str:
+    """The first row may not have been shown to be right."""
+    return label(ranking.problem, ranking.candidates, int(ranking.kept.argmax()))
+
+
 def _write_text(out: TextIO, result: PortableRanking, shown: int) -> None:
     first = next(iter(result.rankings.values()))
     names = [label(first.problem, first.candidates, row) for row in result.rows[:shown, 0]]
@@ -56,6 +62,6 @@ def _write_text(out: TextIO, result: PortableRanking, shown: int) -> None:
         ],
         text_table(["#", "candidate", "worst", *result.rankings], rows)
         + [f"... and {hidden:,} more; --top 0 shows all"] * bool(hidden),
-        [f"Best on {name}: {label(r.problem, r.candidates, 0)}" for name, r in result.rankings.items()],
+        [f"Best on {name}: {_pick(ranking)}" for name, ranking in result.rankings.items()],
         portable_remarks(result),
     )
