@@ -20,6 +20,7 @@ VARIANTS = {
     "clean": CLEAN,
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "semicolons": CLEAN.replace(",", ";").replace("1.5", "1,5"),
+    "Kernel Tuner's names": CLEAN.replace("local_x", "block_size_x"),
     "tabs": CLEAN.replace(",", "\t"),
     "title": "Timings for TILE\n\nsep=,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n,,,,\n \n"),

@@ -17,10 +17,9 @@ from ..problem.fields import Field
 from ..problem.model import LOCAL_NAMES, Problem, Setting
 from ..problem.names import parse_number
 from ..problem.space import as_column
-from ..problem.tables import Table, spellings
+from ..problem.tables import BLOCK_SIZE_NAMES, Table, spellings
 
 MAX_RESULTS_BYTES = 1 << 29
-BLOCK_SIZE_NAMES = ("block_size_x", "block_size_y", "block_size_z")
 T4_INVALIDITY = {
     "ok": "correct",
     "compile_failed": "compile",

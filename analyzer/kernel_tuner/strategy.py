@@ -23,11 +23,11 @@ from ..hardware.catalogue import load_device
 from ..hardware.device import Device
 from ..hardware.live import describe
 from ..harness.datasets import device_called, places_in
-from ..harness.formats import BLOCK_SIZE_NAMES
 from ..problem.loading import load_problem
 from ..problem.model import LOCAL_NAMES
 from ..problem.names import columns_of
 from ..problem.space import rows_where
+from ..problem.tables import BLOCK_SIZE_NAMES
 from ..reports.ranking import remarks
 from ..search.ranking import Ranking
 from ..search.study import rank_candidates

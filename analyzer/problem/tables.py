@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..files import read_text
 from .fields import Field
 from .model import GLOBAL_NAMES, LOCAL_NAMES, RESULT_NAMES, Problem
-from .names import parse_number
+from .names import free_sizes, parse_number
 from .space import MAX_CANDIDATES, as_column, count_rows
 from .times import CellError, read_status, read_times
 
@@ -26,6 +26,8 @@ Reader = Callable[[str], Any]
 Fields = list[tuple[str, Reader]]
 
 MAX_TABLE_BYTES = 1 << 27
+BLOCK_SIZE_NAMES = ("block_size_x", "block_size_y", "block_size_z")
+"""Kernel Tuner's names for the work-group size."""
 _TITLE_LINES = 50
 _DELIMITERS = ",;\t|"
 _WHOLE_NUMBER = re.compile(r"([+-]?\d{1,18})(?:[.,]0{1,2})?")
@@ -62,7 +64,10 @@ def read_table(path: Path | str, problem: Problem) -> Table:
     for name, values in problem.parameters.items():
         is_text = any(isinstance(value, str) for value in values)
         readers[name] = cache(partial(_text, spelling=spellings(map(str, values)))) if is_text else _integer
-    start, delimiter, header = find_header(path, lines, [*readers])
+    free = zip(BLOCK_SIZE_NAMES, free_sizes(problem), strict=False)
+    aliases = {name: size for name, size in free if name not in readers}
+    start, delimiter, header = find_header(path, lines, [*readers, *aliases])
+    header = [aliases[name] if name in aliases and aliases[name] not in header else name for name in header]
     lines = lines[start:]
     readers |= {"time_ms": str, "status": read_status}
     _check_header(path, problem, header, readers)
