@@ -4,8 +4,9 @@ import glob
 import re
 from fnmatch import fnmatchcase
 
-from ..hardware.catalogue import best_match, device_names, entry, load_device, words_of
+from ..hardware.catalogue import best_match, device_names, entry, load_device, without_trademarks, words_of
 from ..hardware.device import Device
+from ..hardware.report import opencl_version
 from .records import CapturedDevice
 
 Patterns = tuple[tuple[str, bool], ...]
@@ -38,7 +39,7 @@ def model_patterns(device: Device) -> Patterns:
 
 def is_meant(patterns: Patterns, device: CapturedDevice) -> bool:
     """As `matches` in layer/substitute.c."""
-    plain = re.sub(r"\((r|tm)\)", " ", device.name, flags=re.IGNORECASE).partition("(")[0]
+    plain = without_trademarks(device.name).partition("(")[0]
     labels = list(
         map(_ascii_words, (device.name, plain, device.board_name, device.version, f"any {device.kind}"))
     )
@@ -53,8 +54,8 @@ def macros_of(device: CapturedDevice) -> tuple[str, ...]:
         best_match(device_names(), [device.board_name, device.name]) or _STAND_INS[device.kind]
     )
     macros = [macro for macro in model.macros if not macro.startswith("cl_")]
-    if version := re.match(r"OpenCL (\d)\.(\d)", device.version):
-        macros.append(f"__OPENCL_VERSION__={version[1]}{version[2]}0")
+    if version := opencl_version(device.version):
+        macros.append(f"__OPENCL_VERSION__={version}")
     return (*macros, *device.extensions.split())
 
 

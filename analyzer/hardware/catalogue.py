@@ -81,7 +81,11 @@ def best_match(entries: Sequence[str], labels: Iterable[str]) -> str | None:
 
 
 def words_of(label: str) -> str:
-    return " ".join(re.findall(r"\w+", re.sub(r"\((r|tm)\)", " ", label.lower())))
+    return " ".join(re.findall(r"\w+", without_trademarks(label).lower()))
+
+
+def without_trademarks(name: str) -> str:
+    return re.sub(r"\((R|TM)\)", " ", name, flags=re.IGNORECASE)
 
 
 def inherited_values(name: str) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from .catalogue import (
     inherited_values,
     lineage,
     names,
+    without_trademarks,
     words_of,
 )
 from .report import LiveDevice
@@ -53,7 +54,7 @@ def _labels(live: LiveDevice) -> list[str]:
     """What names the chip comes before what names the product."""
     versions = {"sm_{}{}": live.nvidia_capability, "ip_{}_{}": live.intel_ip}
     # Mesa puts the chip in brackets after the name, and Qualcomm gives the model only in the version.
-    name, _, bracket = re.sub(r"\((R|TM)\)", " ", live.name, flags=re.IGNORECASE).partition("(")
+    name, _, bracket = without_trademarks(live.name).partition("(")
     chips = [form.format(*version) for form, version in versions.items() if version]
     chips += [part for part in re.split("[,/]", bracket) if re.match(r"\s*[A-Za-z]", part)]
     return [*chips, name, live.board_name, live.version]

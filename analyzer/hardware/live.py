@@ -1,6 +1,5 @@
 """The description that a live device maps to."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from .device import Device
 from .identification import identify_gpu, is_mesa_on_intel
 from .measurements import kept_figures
 from .report import LiveDevice as LiveDevice
+from .report import opencl_version
 
 # Some drivers report a clock of 0 or 1.
 _LOWEST_CLOCK_MHZ = 100
@@ -153,8 +153,8 @@ def _limits(live: LiveDevice, base: Mapping[str, Any]) -> dict[str, Any]:
         "macros": (*macros, *live.extensions),
         "doubles": "cl_khr_fp64" in live.extensions,
     }
-    if version := re.match(r"OpenCL (\d)\.(\d)", live.version):
-        limits["opencl_version"] = 100 * int(version[1]) + 10 * int(version[2])
+    if version := opencl_version(live.version):
+        limits["opencl_version"] = version
     if live.sub_group_sizes:
         limits["sub_group_sizes"] = live.sub_group_sizes
     return limits

@@ -1,5 +1,6 @@
 """What an OpenCL runtime reports about one of its devices."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -40,3 +41,9 @@ class LiveDevice:
     unified_memory: bool | None = None
     macros: tuple[str, ...] = ()
     """Those of the versions' and vendors' macros that the probe kernel found defined."""
+
+
+def opencl_version(reported: str) -> int | None:
+    """A device's version as `__OPENCL_VERSION__` gives it."""
+    found = re.match(r"OpenCL (\d)\.(\d)", reported)
+    return 100 * int(found[1]) + 10 * int(found[2]) if found else None
