@@ -1,6 +1,6 @@
 """Refits the timing model's constants, and tries a learned correction with each kernel family left out.
 
-python benchmarks/fit_timing.py DATA/measured [--write] [--corrections]
+python benchmarks/fit_timing.py FOLDER... [--write] [--corrections]
 """
 
 import argparse
@@ -78,12 +78,16 @@ def compare_corrections(samples: Sequence[Sample]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path, help="measured tables, as `wgprune evaluate` reads them")
+    parser.add_argument(
+        "folders", nargs="+", type=Path, help="measured tables, as `wgprune evaluate` reads them"
+    )
     parser.add_argument("--write", action="store_true", help="replace models/timing.json or timing-cpu.json")
     parser.add_argument("--corrections", action="store_true", help="also try learned corrections")
     options = parser.parse_args()
     with ProcessPoolExecutor() as pool:
-        samples = list(pool.map(Measured.sample, find_tables(options.folder)))
+        samples = list(
+            pool.map(Measured.sample, [t for folder in options.folders for t in find_tables(folder)])
+        )
     found = fit(samples)
     print("spread of log(measured / predicted):", json.dumps(found.log_error))
     if options.write:

@@ -196,6 +196,14 @@ def test_leaving_out_the_only_family_is_refused(folder):
         wgprune.evaluate(folder / "stride-1", leave_out="family")
 
 
+def test_further_tables_are_fitted_to_and_not_scored(folder):
+    alone = folder / "stride-1"
+    helped = wgprune.evaluate(alone, leave_out="family", fit_also=[folder], runs=0)
+    assert helped.tables == wgprune.evaluate(folder, "-1/", leave_out="family", runs=0).tables
+    with pytest.raises(wgprune.InputError, match="without leave_out"):
+        wgprune.evaluate(alone, fit_also=[folder])
+
+
 def test_no_row_that_ran_on_the_h100_is_refused():
     measured = Path(__file__).parents[1] / "benchmarks" / "measured" / "large"
     evaluation = wgprune.evaluate(measured, only="spmv_csr/|convolution|gemm|sobel", runs=0)

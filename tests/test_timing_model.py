@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import wgprune
 from wgprune.estimate.constants import Constants, constants_for, log_spreads
-from wgprune.estimate.fitting import Sample, fit
+from wgprune.estimate.fitting import Sample, fit, weights_of
 from wgprune.estimate.timing import SWITCHES, estimate, smooth_max
 from wgprune.hardware.catalogue import device_names, load_device
 from wgprune.search.study import Study
@@ -71,6 +71,22 @@ def test_one_group_more_than_the_compute_units_costs_a_second_round():
     assert over == pytest.approx(2 * full, rel=0.1)
 
 
+def test_a_fifth_warp_costs_as_much_as_four_more_on_four_schedulers():
+    def arithmetic_ms(size):
+        fields = {"local_size": [size], "args": {"n": 4096}, "defines": {"TYPE": "float"}}
+        return ranked(CHAINS, [size], **fields).terms["arithmetic"][0]
+
+    assert [arithmetic_ms(size) / arithmetic_ms(128) for size in (32, 160, 256)] == pytest.approx([1, 2, 2])
+
+
+def test_tiny_groups_wait_only_to_be_started():
+    device = load_device("h100-sxm")
+    best = ranked(ADD, [1 << 26], device, local_size=[8]).best
+    cycles_each = best.predicted_ms * 1e3 * device.clock_mhz / (1 << 23)
+    assert best.bottleneck == "dispatch"
+    assert cycles_each == pytest.approx(constants_for(device).dispatch_cycles, rel=0.03)
+
+
 @pytest.mark.parametrize("device", ["rtx-3090", "mi50", "tesla-k40m", "arc-a770"])
 def test_columns_and_tiny_groups_lose_to_rows(device):
     ranking = ranked(COPY, [4096, 4096], device, args={"w": 4096})
@@ -118,6 +134,12 @@ def test_the_fit_finds_constants_that_made_the_times(study):
         for constants in (Constants(), constants_for(study.device, found.factors))
     )
     assert after < 0.03 < 0.1 < before
+
+
+def test_a_family_counts_once_on_each_architecture(study):
+    tables = [("a", "titan-rtx"), ("a", "rtx-2080-ti"), ("a", "mi50"), ("b", "titan-rtx")]
+    samples = [Sample("", family, load_device(name), study.workload, [], True) for family, name in tables]
+    assert weights_of(samples) == [0.5, 0.5, 1, 1]
 
 
 @pytest.mark.parametrize(("floats", "groups"), [(6080, 2), (6144, 1), (12288, 1)])

@@ -31,6 +31,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="also score the model with each of these terms switched off; `all` for every term",
     )
     add("--leave-out", choices=("family", "device"), help="refit the model without each one, to score it")
+    add(
+        "--fit-also",
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help="with --leave-out, also fit to these tables, without scoring them (repeatable)",
+    )
     add("--runs", type=flags.at_least(0), default=10, metavar="N", help="of the search (default: 10)")
     add("-j", "--jobs", type=flags.at_least(1), default=1, metavar="N", help="processes to use (default: 1)")
     add("-o", "--out", metavar="FOLDER", help="also write the scores and plots here")
@@ -46,6 +53,8 @@ def run(options: Namespace) -> None:
 
     if options.jobs > _MAX_JOBS:
         raise InputError(f"--jobs: {options.jobs} is past the limit of {_MAX_JOBS}")
+    if options.fit_also and not options.leave_out:
+        raise InputError("--fit-also: nothing is refitted without --leave-out")
     rankers = {name: flags.load_function(name, "--ranker") for name in options.ranker}
     pool = ProcessPoolExecutor(options.jobs, get_context("spawn")) if options.jobs > 1 else nullcontext()
     with pool as executor, Progress(options.quiet) as progress:
@@ -55,6 +64,7 @@ def run(options: Namespace) -> None:
             rankers=rankers,
             without=options.without,
             leave_out=options.leave_out,
+            fit_also=options.fit_also,
             runs=options.runs,
             executor=executor,
             out=options.out,

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, as_completed
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -37,6 +38,7 @@ def evaluate(
     rankers: Mapping[str, Ranker] | None = None,
     without: str | Sequence[str] = (),
     leave_out: LeaveOut | None = None,
+    fit_also: Sequence[str | Path] = (),
     runs: int = 10,
     executor: Executor | None = None,
     out: str | Path | None = None,
@@ -45,18 +47,24 @@ def evaluate(
     """Scores the model, the baselines and `rankers` on the folder's tables whose names match `only`.
 
     `without` names terms of the model to switch off, one at a time, or is "all". With `leave_out`, each table
-    meets a model refitted to the folder's other families or devices. `runs` is the length of the search.
-    `out` is a folder for the scores and plots. Tables that cannot be used are listed in `failed`.
+    meets a model refitted to the folder's other families or devices, and to those in the folders `fit_also`.
+    `runs` is the length of the search. `out` is a folder for the scores and plots. Tables that cannot be used
+    are listed in `failed`.
     """
     plan = _plan(rankers or {}, without, runs)
     if leave_out not in (None, "family", "device"):
         raise InputError(f"leave_out: expected family or device, found {leave_out!r}")
+    if fit_also and not leave_out:
+        raise InputError("fit_also: nothing is refitted without leave_out")
     tables, pool = find_tables(folder, only), _Pool(executor, progress)
     if out is not None:
         _prepare_folder(Path(out), find_tables(folder))
     fits: Mapping[str, Fit | None] = dict.fromkeys(table.name for table in tables)
     if leave_out:
-        fits = _left_out_fits(pool, tables, find_tables(folder), leave_out)
+        further = [
+            replace(table, name=f"{other}/{table.name}") for other in fit_also for table in find_tables(other)
+        ]
+        fits = _left_out_fits(pool, tables, find_tables(folder) + further, leave_out)
     scored = pool.map(
         "scored", score_table, {t.name: (t, plan, fits[t.name]) for t in tables if t.name in fits}
     )

@@ -39,34 +39,31 @@ class Constants:
     aliased_line_bytes: float = _guess(32, 5)
     """And what it adds if the line falls on the same channel as its neighbour."""
     l2_store_cost: float = _guess(1.0, 2)
-    partial_store_cost: float = _guess(1.0, 3)
-    """For each byte of a stored sector that is not written."""
     dram_overhead: float = _guess(0.2, 1.8)
     """What a stream takes beyond its time at the data sheet's bandwidth."""
     l3_cost: float = _guess(0.4, 1.7)
     """Of a byte from the cache in front of DRAM, against one from DRAM."""
     dram_run_bytes: float = _guess(16, 3)
     """What each separate run of addresses costs DRAM beside its bytes."""
+    image_bytes_per_cycle: float = _guess(32, 1.4)
+    """Through a compute unit's texture units."""
+    atomic_cycles: float = _guess(1.0, 2)
+    """For one sector, in one slice of L2."""
 
     l1_capacity: float = _guess(0.7, 1.7)
     """The working set, over the cache's size, at which half of the reuse is lost."""
     l2_capacity: float = _guess(0.7, 1.7)
-    l1_stray_misses: float = _guess(0.05, 3)
-    """The share of reuse that is lost however small the working set."""
-    l2_stray_misses: float = _guess(0.02, 3)
     drift_waits: float = _guess(3000, 5)
     """After so many waits for global memory, groups are too far out of step for half of their sharing."""
 
-    core_sharpness: float = _guess(2, 2.5)
-    """A compute unit's own limits join in a p-norm with p one more than this."""
     limit_sharpness: float = _guess(2, 2.5)
-    """Likewise for those and the limits outside it."""
+    """The limits on throughput join in a p-norm with p one more than this."""
     phase_sharpness: float = _guess(1, 2.5)
     """Likewise for one group's throughput and the latency that its warps hide from each other."""
     latency_sharpness: float = _guess(1, 2.5)
     """Likewise for the resident groups' throughput and one group's time alone."""
 
-    dependent_share: float = _guess(0.4, 2.5)
+    dependent_share: float = _guess(0.2, 2.5)
     """The share of an instruction's latency that the next one waits for."""
     global_latency: float = _guess(1.0, 1.6)
     waiting_power: float = _guess(0.25, 2)
@@ -81,6 +78,13 @@ class Constants:
     """The share of one warp's time for which the others wait for it at barriers."""
     group_cycles: float = _guess(400, 1.7)
     """From a slot falling free to the next group running in it."""
+    warp_start_cycles: float = _guess(8, 2.5)
+    """And what each of its warps adds."""
+    straggling: float = _guess(0.1, 3)
+    """The spread of a wait for global memory, over its mean. A group holds its slot for its slowest warp."""
+    dispatch_cycles: float = _guess(1.2, 1.6)
+    """Between two groups starting anywhere on the device."""
+    launch_cost: float = _guess(1.0, 1.3)
     lockstep_waves: float = _guess(8, 2)
     """After so many waves, groups no longer start and end together."""
 

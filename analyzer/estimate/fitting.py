@@ -1,7 +1,7 @@
 """Fits the timing model's constants to measured tables, by robust least squares on log time."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -10,12 +10,12 @@ import numpy as np
 from ..arrays import Array
 from ..errors import InputError
 from ..hardware.device import Device
-from ..trace.workload import Workload
-from .constants import INTERVAL_DEVIATIONS, Constants, Factors, Fit, constants_for, levels_of, log_spreads
+from ..trace.workload import FIELDS, Workload
+from .constants import INTERVAL_DEVIATIONS, Factors, Fit, constants_for, levels_of, log_spreads
 from .residency import residency_of
 from .timing import estimate
 
-_ROWS = 400
+_ROWS = 120
 _MOST_STEPS = 30
 _FLAT_SLOPE = 3e-5
 """For each table: the gradient at which the fit stops."""
@@ -76,30 +76,37 @@ def _spread(samples: Sequence[Sample], factors: Factors, kind: str) -> float:
     """The deviation of a normal distribution that shares a quantile with the errors."""
     if kind == "absolute":
         samples = [sample for sample in samples if sample.absolute] or samples
-    tables = Counter(sample.family for sample in samples)
     errors, weights = [], []
-    for s in samples:
+    for s, weight in zip(samples, weights_of(samples), strict=True):
         error = np.log(
             s.time_ms / estimate(s.workload, s.device, None, constants_for(s.device, factors)).time_ms
         )
         errors.append(np.abs(error - np.median(error) * (kind == "relative")))
-        weights.append(np.full(len(error), 1 / len(error) / tables[s.family]))
+        weights.append(np.full(len(error), weight / len(error)))
     # An interval must cover the tail; a search is better served by the typical error.
     share, deviations = (0.9, INTERVAL_DEVIATIONS) if kind == "absolute" else (0.683, 1.0)
     bound = np.quantile(np.concatenate(errors), share, weights=np.concatenate(weights), method="inverted_cdf")
     return max(float(bound) / deviations, _LEAST_LOG_ERROR)
 
 
+def weights_of(samples: Sequence[Sample]) -> list[float]:
+    """A family counts once for each architecture that it was timed on, however many tables it has there."""
+    tables = Counter((s.family, s.device.architecture) for s in samples)
+    return [1 / tables[s.family, s.device.architecture] for s in samples]
+
+
 def fit_factors(samples: Sequence[Sample]) -> Factors:
-    """Each family counts equally. It starts from the physical first guess."""
+    """It starts from the physical first guess."""
     from scipy.optimize import minimize  # Importing it takes longer than a small ranking.
 
     depths = {level: depth for s in samples for depth, level in enumerate(levels_of(s.device))}
     names, spreads = zip(*log_spreads(samples[0].device).items(), strict=True)
     levels, count = list(depths), len(names)
     stiffness = np.concatenate([_STIFFNESS[depths[level]] / np.square(spreads) for level in levels])
-    tables = Counter(sample.family for sample in samples)
-    fits = [_Table(s, len(samples) / len(tables) / tables[s.family], levels) for s in samples]
+    by_device = defaultdict(list)
+    for sample, weight in zip(samples, weights_of(samples), strict=True):
+        by_device[sample.device].append(_Table(sample, weight))
+    fits = [_DeviceTables(tables, levels) for tables in by_device.values()]
 
     def factors_at(logs: Array) -> Factors:
         rows = np.exp(logs).reshape(len(levels), count).tolist()
@@ -107,14 +114,14 @@ def fit_factors(samples: Sequence[Sample]) -> Factors:
 
     def loss(logs: Array) -> float:
         factors = factors_at(logs)
-        return sum(table.loss(factors) for table in fits) + float(stiffness @ logs**2)
+        return sum(tables.loss(factors) for tables in fits) + float(stiffness @ logs**2)
 
     @lru_cache(1)
     def derivatives(logs: tuple[float, ...]) -> tuple[Array, Array]:
         """The loss's gradient, and the Gauss-Newton approximation of its Hessian."""
         curvature, slope, factors = np.diag(stiffness), stiffness * logs, factors_at(np.array(logs))
-        for table in fits:
-            table.add_normal_equations(factors, curvature, slope)
+        for tables in fits:
+            tables.add_normal_equations(factors, curvature, slope)
         return 2 * slope, 2 * curvature
 
     found = minimize(
@@ -130,49 +137,67 @@ def fit_factors(samples: Sequence[Sample]) -> Factors:
 
 
 class _Table:
-    def __init__(self, sample: Sample, weight: float, levels: list[str]) -> None:
-        self._sample, self._weight = sample, weight
-        self._residency = residency_of(sample.workload, sample.device)
-        count = len(log_spreads(sample.device))
-        starts = [levels.index(level) * count for level in levels_of(sample.device)]
-        self._columns = np.concatenate([np.arange(count) + start for start in starts])
-        self._fast = sample.time_ms.min() / sample.time_ms
-        self._fast = self._fast / self._fast.sum()
+    def __init__(self, sample: Sample, weight: float) -> None:
+        self.sample, self._weight = sample, weight
+        fast = sample.time_ms.min() / sample.time_ms
+        self._fast = fast / fast.sum()
+        self._weights = np.append(self._fast, _ABSOLUTE_WEIGHT * sample.absolute)
 
-    def _residuals(self, constants: Constants) -> Array:
+    def residuals(self, errors: Array) -> Array:
         """The errors about their mean, and the mean."""
-        sample = self._sample
-        workload = sample.workload
-        errors = np.log(
-            estimate(workload, sample.device, self._residency, constants).time_ms / sample.time_ms
-        )
         mean = self._fast @ errors
-        return np.append(errors - mean, mean)
-
-    def _weights(self) -> Array:
-        return np.append(self._fast, _ABSOLUTE_WEIGHT * self._sample.absolute)
+        return np.concatenate([errors - mean, [mean]])
 
     def _misfit(self, residuals: Array) -> float:
         """The mean squared error, which grows only linearly with an outlier."""
         softened = 2 * np.sqrt(1 + (residuals / _OUTLIER_LOG_ERROR) ** 2) - 2
-        return float(self._weights() @ softened) * _OUTLIER_LOG_ERROR**2
+        return float(self._weights @ softened) * _OUTLIER_LOG_ERROR**2
+
+    def loss(self, residuals: Array) -> float:
+        """Logarithmic, so that a table that no constants explain cannot spoil the fit to the others."""
+        return self._weight * _NOISE**2 * float(np.log1p(self._misfit(residuals) / _NOISE**2))
+
+    def slopes(self, residuals: Array) -> Array:
+        """Of the loss, in each squared residual."""
+        weight = self._weight / (1 + self._misfit(residuals) / _NOISE**2)
+        return np.asarray(weight * self._weights / np.sqrt(1 + (residuals / _OUTLIER_LOG_ERROR) ** 2))
+
+
+class _DeviceTables:
+    """The tables of one device, which are estimated together."""
+
+    def __init__(self, tables: Sequence[_Table], levels: list[str]) -> None:
+        samples = [table.sample for table in tables]
+        self._tables, self._device = tables, samples[0].device
+        self._workload = Workload(
+            **{name: np.concatenate([getattr(s.workload, name) for s in samples]) for name in FIELDS}
+        )
+        self._residency = residency_of(self._workload, self._device)
+        self._time_ms = np.concatenate([s.time_ms for s in samples])
+        self._ends = np.cumsum([len(s.time_ms) for s in samples])[:-1]
+        count = len(log_spreads(self._device))
+        starts = [levels.index(level) * count for level in levels_of(self._device)]
+        self._columns = np.concatenate([np.arange(count) + start for start in starts])
+
+    def _errors(self, factors: Factors) -> Array:
+        found = estimate(self._workload, self._device, self._residency, constants_for(self._device, factors))
+        return np.asarray(np.log(found.time_ms / self._time_ms))
+
+    def _residuals(self, errors: Array) -> Iterator[tuple[_Table, Array]]:
+        for table, own in zip(self._tables, np.split(errors, self._ends), strict=True):
+            yield table, table.residuals(own)
 
     def loss(self, factors: Factors) -> float:
-        """Logarithmic, so that a table that no constants explain cannot spoil the fit to the others."""
-        misfit = self._misfit(self._residuals(constants_for(self._sample.device, factors)))
-        return self._weight * _NOISE**2 * float(np.log1p(misfit / _NOISE**2))
+        return sum(table.loss(residuals) for table, residuals in self._residuals(self._errors(factors)))
 
     def add_normal_equations(self, factors: Factors, curvature: Array, slope: Array) -> None:
-        device = self._sample.device
-        residuals, own = self._residuals(constants_for(device, factors)), levels_of(device)[-1]
-        nudged = (
-            constants_for(device, {**factors, own: {**factors[own], name: factor * np.exp(_STEP)}})
-            for name, factor in factors[own].items()
-        )
-        jacobian = np.transpose([(self._residuals(other) - residuals) / _STEP for other in nudged])
+        errors, levels = self._errors(factors), levels_of(self._device)
+        own = factors[levels[-1]]
+        nudged = ({**factors, levels[-1]: {**own, name: own[name] * np.exp(_STEP)}} for name in own)
+        changes = np.transpose([(self._errors(other) - errors) / _STEP for other in nudged])
+        parts = list(self._residuals(errors))
+        jacobian = np.concatenate([part for _, part in self._residuals(changes)])
+        weighted = jacobian.T * np.concatenate([table.slopes(part) for table, part in parts])
         # A constant's factors at all of the device's levels have the same effect.
-        jacobian = np.tile(jacobian, len(levels_of(device)))
-        weight = self._weight / (1 + self._misfit(residuals) / _NOISE**2)
-        weighted = jacobian.T * weight * self._weights() / np.sqrt(1 + (residuals / _OUTLIER_LOG_ERROR) ** 2)
-        curvature[np.ix_(self._columns, self._columns)] += weighted @ jacobian
-        slope[self._columns] += weighted @ residuals
+        curvature[np.ix_(self._columns, self._columns)] += np.tile(weighted @ jacobian, (len(levels),) * 2)
+        slope[self._columns] += np.tile(weighted @ np.concatenate([part for _, part in parts]), len(levels))

@@ -10,8 +10,6 @@ from ..trace.workload import Workload
 from .constants import Constants
 from .traffic import Traffic
 
-_MOST_INDEPENDENT_CHAINS = 8
-
 
 class Latency(NamedTuple):
     exposed: Array
@@ -38,18 +36,23 @@ def latency_of(w: Workload, device: Device, c: Constants, traffic: Traffic, spil
     waits = c.global_latency * load_cycles * np.maximum(w.path_global_loads / batch, w.path_global_rounds)
     staging = w.path_staging_loads / np.maximum(w.path_global_loads, 1e-9)
 
-    chains = np.clip(w.accumulators + w.array_words, 1, _MOST_INDEPENDENT_CHAINS)
+    warps = ceil_div(w.group_size, device.warp_size)
+    # The slowest of n warps is late by about log n times the spread of a warp's sum of waits.
+    straggling = c.straggling * np.log(warps) * waits / np.sqrt(np.maximum(w.path_global_rounds, 1))
+
     issue_cycles = max(device.warp_size * device.schedulers / device.fp32_lanes, 1)
-    instruction_cycles = issue_cycles + c.dependent_share * device.alu_latency_cycles / chains
+    instruction_cycles = issue_cycles + c.dependent_share * device.alu_latency_cycles
     local_rounds = np.maximum(w.path_local_rounds, w.path_local_loads / c.local_loads_in_flight)
-    spill_rounds = spills / ceil_div(w.group_size, device.warp_size) / c.loads_in_flight
+    spill_rounds = spills / warps / c.loads_in_flight
     spill_misses = traffic.l2_spill_bytes / np.maximum(4 * spills * device.warp_size, 1e-9)
     own = (
         w.path_instructions * instruction_cycles
         + (1 - staging) * waits
+        + straggling
         + local_rounds * device.local_latency_cycles
         + spill_rounds * (device.l1_latency_cycles + spill_misses * l1_miss_cycles)
     )
-    skew = c.barrier_skew * (w.barriers > 0) * (w.group_size > device.warp_size)
-    standstill = c.group_cycles + c.barrier_cycles * w.barriers + c.staging_cost * staging * waits
+    skew = c.barrier_skew * (w.barriers > 0)
+    start = c.group_cycles + c.warp_start_cycles * warps
+    standstill = start + c.barrier_cycles * w.barriers + c.staging_cost * staging * waits
     return Latency(standstill + skew * own, (1 - skew) * own)

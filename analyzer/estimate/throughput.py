@@ -8,19 +8,15 @@ from ..trace.workload import Workload
 from .constants import Constants
 from .traffic import Traffic, lost
 
-_DISPATCH_CYCLES = 1
-"""Between two groups starting anywhere on the device."""
-_WARP_START_CYCLES = 4
-ATOMIC_CYCLES = 1.0
-"""For one global atomic. No table that the model was fitted to has any."""
-
 
 def instructions_of(w: Workload, c: Constants) -> Array:
     memory = w.global_requests + w.local_requests + w.constant_requests
     return np.asarray(w.fp32 + w.fp64 + w.fp16 + c.integer_weight * w.int + w.special + w.branch + memory)
 
 
-def core_cycles(w: Workload, device: Device, c: Constants, spills: Array) -> dict[str, Array]:
+def core_cycles(
+    w: Workload, device: Device, c: Constants, resident: Array, spills: Array
+) -> dict[str, Array]:
     """Of the compute unit's own pipelines. `spills` are requests for spilled words."""
     lanes, integer = device.warp_size, c.integer_weight * w.int
     floating = (w.fp32 + integer * device.shared_int_pipe) / device.fp32_lanes + w.fp16 / device.fp16_lanes
@@ -34,13 +30,17 @@ def core_cycles(w: Workload, device: Device, c: Constants, spills: Array) -> dic
     l1_cycles_per_byte = c.l1_cost / device.l1_bytes_per_cycle
     l1 = np.maximum(c.l1_line_cycles * w.global_passes, w.global_lane_bytes * l1_cycles_per_byte)
     l1 = l1 + c.quad_cycles * w.scattered_quads + spills * lanes * 4 * l1_cycles_per_byte
+    l1 = np.maximum(l1, w.image_bytes / c.image_bytes_per_cycle)
     if device.local_from_l1:
         # They are one memory, whose time goes under the name of its larger part.
         local, l1 = (local + l1) * (local > l1), (local + l1) * (local <= l1)
+    # A warp stays with one scheduler and its pipes, so the scheduler with the most sets the pace.
+    warps_each = resident * ceil_div(w.group_size, lanes) / device.schedulers
+    imbalance = np.ceil(warps_each) / warps_each
     return {
-        "arithmetic": c.arithmetic_cost * arithmetic,
-        "special functions": c.special_cost * w.special * lanes / device.special_lanes,
-        "issue": c.issue_cost * issue,
+        "arithmetic": imbalance * c.arithmetic_cost * arithmetic,
+        "special functions": imbalance * c.special_cost * w.special * lanes / device.special_lanes,
+        "issue": imbalance * c.issue_cost * issue,
         "load/store unit": c.load_store_cost * requests + w.constant_requests,
         "local memory": local,
         "L1": l1,
@@ -57,11 +57,9 @@ def outer_cycles(
     l2_bytes = (
         c.l2_cost * (traffic.l2_load_bytes + traffic.l2_spill_bytes)
         + c.l2_store_cost * w.store_sector_bytes
-        + c.partial_store_cost * np.maximum(w.store_sector_bytes - w.store_bytes, 0)
         + lines * (c.l2_line_bytes + c.aliased_line_bytes * aliased)
     )
     runs = w.load_runs * traffic.dram_load_bytes / np.maximum(w.load_group, 1) + w.store_runs
-    warps = ceil_div(w.group_size, device.warp_size)
     dram_bytes = traffic.dram_bytes + c.dram_run_bytes * runs + c.l3_cost * traffic.l3_bytes
     # A compute unit with more than its share of the groups gets more of the bandwidth.
     share = busiest / w.groups
@@ -69,6 +67,5 @@ def outer_cycles(
     return {
         "L2": l2_bytes / device.l2_bytes_per_cycle,
         "DRAM": (1 + c.dram_overhead) * dram_bytes / dram_bytes_per_cycle,
-        "atomics": ATOMIC_CYCLES * np.maximum(w.atomic_operations, w.atomic_chain / busiest),
-        "dispatch": _DISPATCH_CYCLES * device.compute_units + _WARP_START_CYCLES * warps,
+        "atomics": c.atomic_cycles * np.maximum(w.atomic_operations, w.atomic_chain / busiest),
     }

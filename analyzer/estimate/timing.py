@@ -21,6 +21,9 @@ _DRAIN_WAVES = 0.5
 _RAGGED_COST = 0.02
 """Of a part-filled warp, beyond what is counted: it settles ties that the model is too coarse to break."""
 
+_DISPATCH_SHARPNESS = 10
+"""Groups are started beside all other work, so the slower of the two decides."""
+
 _ROWS_AT_ONCE = 1 << 15
 
 SWITCHES = ("arithmetic", "issue", "local memory", "L1", "L2", "DRAM", "latency", "last wave", "registers")
@@ -89,14 +92,14 @@ def _estimate(
     spills = Spills(spilled + w.scratch_words, requests + w.scratch_requests)
     traffic = traffic_of(w, device, c, resident, residency.occupancy.l1_bytes, spills)
 
-    core, outer = core_cycles(w, device, c, spills.requests), outer_cycles(w, device, c, traffic, busiest)
+    limits = core_cycles(w, device, c, resident, spills.requests)
+    limits |= outer_cycles(w, device, c, traffic, busiest)
     exposed, hidden = latency_of(w, device, c, traffic, spills.requests)
     if without == "latency":
         exposed = hidden = np.zeros_like(busiest)
-    for limits in (core, outer):
-        if without in limits:
-            limits[without] = np.zeros_like(busiest)
-    service = smooth_max([smooth_max(core.values(), c.core_sharpness), *outer.values()], c.limit_sharpness)
+    if without in limits:
+        limits[without] = np.zeros_like(busiest)
+    service = smooth_max(limits.values(), c.limit_sharpness)
     alone = exposed + smooth_max([service, hidden], c.phase_sharpness)
     waves = w.groups / device.compute_units / resident
 
@@ -112,10 +115,12 @@ def _estimate(
     if without == "last wave":
         cycles = waves * wave
 
+    cycles = smooth_max([cycles, c.dispatch_cycles * w.groups], _DISPATCH_SHARPNESS)
     cycles = cycles * np.where(w.group_size % device.warp_size, 1 + _RAGGED_COST, 1)
 
-    ms_per_cycle, launch_ms = 1e-3 / device.clock_mhz, 1e-3 * device.launch_us
-    terms = {name: busiest * ms_per_cycle * limit for name, limit in (core | outer).items()}
+    ms_per_cycle, launch_ms = 1e-3 / device.clock_mhz, 1e-3 * c.launch_cost * device.launch_us
+    terms = {name: busiest * ms_per_cycle * limit for name, limit in limits.items()}
+    terms["dispatch"] = ms_per_cycle * c.dispatch_cycles * w.groups
     terms["latency"] = np.ceil(busiest / resident) * ms_per_cycle * (exposed + hidden)
     terms["launch"] = np.full_like(busiest, launch_ms)
     figures = {

@@ -26,10 +26,10 @@ class Spills(NamedTuple):
     requests: Array
 
 
-def lost(working_set_bytes: Any, capacity_bytes: Any, stray: float = 0.0) -> Any:
+def lost(working_set_bytes: Any, capacity_bytes: Any) -> Any:
     """The share of reuse that a cache loses: it rises smoothly as the working set outgrows the cache."""
     pressure = (working_set_bytes / np.maximum(capacity_bytes, 1)) ** 2
-    return (pressure + stray) / (pressure + 1 + stray)
+    return pressure / (pressure + 1)
 
 
 def traffic_of(
@@ -41,8 +41,8 @@ def traffic_of(
     l1 = c.l1_capacity * (l1_bytes if device.l1_caches_global else device.texture_cache_bytes)
     cached = (
         once
-        + (each_sweep - once) * lost(resident * w.load_sweep, l1, c.l1_stray_misses)
-        + (requested - each_sweep) * lost(resident * w.load_step, l1, c.l1_stray_misses)
+        + (each_sweep - once) * lost(resident * w.load_sweep, l1)
+        + (requested - each_sweep) * lost(resident * w.load_step, l1)
     )
     through_l1 = 1.0 if device.l1_caches_global else w.texture_sector_bytes / np.maximum(requested, 1)
     l2_loads = requested + through_l1 * (cached - requested)
@@ -64,11 +64,12 @@ def traffic_of(
         """Of loads, and of all."""
         size = c.l2_capacity * cache_bytes
         # A timed launch follows another like it, so data that fits in the cache is there already.
-        cold = lost(w.load_launch + w.store_launch, size)
+        # It is used in the same order, so little of it is once it does not fit.
+        cold = lost(np.square((w.load_launch + w.store_launch) / size), 1)
         lost_in_wave = lost(wave * (each_wave + w.store_group), size)
         lost_in_sweep = lost(wave * unshared * w.load_sweep, size)
         lost_in_step, rewritten = (
-            lost(wave * (unshared * w.load_step + stores), size, c.l2_stray_misses)
+            lost(wave * (unshared * w.load_step + stores), size)
             for stores in (stored_meanwhile, w.store_step)
         )
         loads = np.minimum(

@@ -143,7 +143,12 @@ class Device:
     sinks_to_guarded_stores: bool = False
     """Whether its compiler moves arithmetic down to the stores under a test that use it."""
 
+    l1_fetches_lines: bool = False
+    """Whether L1, where it caches global loads, fetches whole lines: they then take the place of sectors."""
+
     def __post_init__(self) -> None:
+        if self.l1_fetches_lines and self.l1_caches_global:
+            object.__setattr__(self, "sector_bytes", self.line_bytes)
         object.__setattr__(self, "sub_group_sizes", self.sub_group_sizes or (self.warp_size,))
 
     @property

@@ -27,6 +27,8 @@ SCORES = "scores"
 """The stem of the files that `evaluate` writes, perhaps among the tables."""
 _PROBLEM_FILES = ("problem.toml", "problem.json")
 _SUFFIXES = (".csv.gz", ".csv", ".json.gz", ".json")
+_GUESSED_LENGTHS = {"data-dependent-loop", "data-dependent-exit", "unbounded-loop"}
+"""With these assumptions, an error in the level of the times says nothing about the device."""
 _TRUTH = dict.fromkeys(("", "1", "1.0", "true", "yes"), True) | dict.fromkeys(
     ("0", "0.0", "false", "no"), False
 )
@@ -83,7 +85,8 @@ class Measured:
         timings = self.load()
         study = timings.study()
         time_ms = timings.times_of(study.space.launches.candidates)
-        return Sample.of(self.name, self.family, timings.device, study.workload, time_ms, self.absolute)
+        absolute = self.absolute and _GUESSED_LENGTHS.isdisjoint(each.id for each in study.assumptions)
+        return Sample.of(self.name, self.family, timings.device, study.workload, time_ms, absolute)
 
 
 def find_tables(folder: str | Path, only: str | None = None) -> list[Measured]:

@@ -18,7 +18,7 @@ from ..safety.rules import Refusals, check_registers
 from ..safety.space import Rows
 from ..trace.workload import FIELDS, Workload
 from ..words import all_worded, worded
-from .customary import expected_ms, is_customary
+from .customary import expected_ms, is_usual
 from .inquiry import Inquiry
 from .pruning import Pruning, prune
 from .ranking import Ranking
@@ -112,12 +112,12 @@ class Study:
         candidates = candidates.without(
             unread_parameters(self.problem, self.everything.launches.candidates, self.device)
         )
-        is_usual = is_customary(candidates.local_size) | vetting.is_baseline[places]
+        usual = is_usual(candidates.local_size) | vetting.is_baseline[places]
         for rounds_left in reversed(range(_ROUNDS)):
             if not (legal := pool & fitting).any():
                 break
             found = self._refine(found, legal, model)
-            expected = replace(found, time_ms=expected_ms(found.time_ms, is_usual, legal, log_error))
+            expected = replace(found, time_ms=expected_ms(found.time_ms, usual, legal, log_error))
             pruning = prune(candidates, expected, legal, log_error)
             self._say(f"checking {len(pruning.survivors)} survivors")
             vetting.examine(places[pruning.survivors])

@@ -152,7 +152,10 @@ class BatchTrace:
         if route != route_of(site, self.facts, device):
             emission = emission.part(1 - share_before_stores(fences, self.unrolling))
         requests = counts.warps * emission.instructions
-        if site.access.kind == "load" and not device.l1_caches_global:
+        if route == "image":
+            # Images are tiled, so neighbours in either direction share sectors.
+            sector_bytes = requests * request.addresses * emission.bytes
+        elif site.access.kind == "load" and not device.l1_caches_global:
             sector_bytes = requests * request.sectors * device.sector_bytes
         else:
             # The pieces of a split access follow each other at once, and move their sectors together.

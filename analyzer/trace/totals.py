@@ -11,9 +11,12 @@ from ..arrays import Array, ceil_div
 from ..passes.aliasing import restricted_buffers
 from ..passes.domains import Domain, loops_of
 from ..passes.instructions import Variation
+from ..passes.uniformity import varies_by_lane
 from .batch import BatchTrace, SiteTrace
 from .workload import Totals
 
+_ATOMIC_UNIT_BYTES = 1024
+"""So many neighbouring bytes are taken to lie in one slice of L2, whose atomics run one after another."""
 _MOVES = re.compile("shuffle|broadcast")
 _VOTES = re.compile("ballot|_any$|_all$")
 
@@ -101,11 +104,12 @@ def add_requests(batch: BatchTrace, total: Totals) -> None:
 
 
 def _add_global_requests(batch: BatchTrace, traced: SiteTrace, total: Totals) -> None:
-    site, route, counts, request, emission, requests, sector_bytes, _ = traced
+    site, route, _, request, emission, requests, sector_bytes, _ = traced
     device, access = batch.device, site.access
     if route == "image":
         # Textures are tiled, so their sectors share lines in both directions.
         lines = passes = sector_bytes / device.line_bytes
+        total["image_bytes"] += requests * emission.bytes * device.warp_size
     else:
         lines, passes = requests * request.lines, requests * request.passes(emission.bytes)
         total["scattered_quads"] += requests * request.scattered_quads
@@ -116,12 +120,20 @@ def _add_global_requests(batch: BatchTrace, traced: SiteTrace, total: Totals) ->
     kind = "load" if access.kind == "load" else "store"
     total[f"{kind}_lines"] += lines
     total[f"{kind}_sector_bytes"] += sector_bytes
-    if access.kind == "store":
-        total["store_bytes"] += requests * request.addresses * emission.bytes
-    elif access.kind == "atomic":
-        total["atomic_operations"] += counts.items
-    elif route == "image" or (device.restrict_uses_texture_cache and _is_restricted(batch, traced)):
+    if access.kind == "atomic":
+        total["atomic_operations"] += _atomic_operations(traced)
+    elif kind == "load" and (
+        route == "image" or (device.restrict_uses_texture_cache and _is_restricted(batch, traced))
+    ):
         total["texture_sector_bytes"] += sector_bytes
+
+
+def _atomic_operations(traced: SiteTrace) -> Array:
+    """Compilers join the integer updates that all lanes of a warp make to one cell."""
+    site, counts, request = traced.site, traced.counts, traced.request
+    if not varies_by_lane(site.offset) and not site.access.values[0].type.is_float:
+        return counts.warps
+    return np.asarray(counts.items * request.sectors / np.maximum(request.addresses, 1))
 
 
 def _is_restricted(batch: BatchTrace, traced: SiteTrace) -> bool:
@@ -129,6 +141,9 @@ def _is_restricted(batch: BatchTrace, traced: SiteTrace) -> bool:
 
 
 def add_footprints(batch: BatchTrace, total: Totals, sizes: Mapping[str, Array]) -> None:
+    def within(name: str, footprint: Array) -> Array:
+        return np.minimum(footprint, sizes[name][batch.rows]) if name in sizes else footprint
+
     launch: dict[tuple[str, str], Any] = defaultdict(float)
     for footprint, family in batch.footprints():
         access = family[0].access
@@ -142,13 +157,13 @@ def add_footprints(batch: BatchTrace, total: Totals, sizes: Mapping[str, Array])
         total[f"{kind}_group"] += footprint.group * share
         total[f"{kind}_step"] += footprint.step * share
         if access.kind == "atomic":
-            operations = sum(batch.counts(site.domain).items for site in family) * batch.groups
-            sectors = np.maximum(whole / batch.device.sector_bytes, 1)
-            total["atomic_chain"] = np.maximum(total["atomic_chain"], operations / sectors)
+            operations = sum(_atomic_operations(batch.sites[site]) for site in family) * batch.groups
+            units = np.maximum(within(access.buffer.name, whole) / _ATOMIC_UNIT_BYTES, 1)
+            total["atomic_chain"] = np.maximum(total["atomic_chain"], operations / units)
         elif kind == "load":
             total["load_sweep"] += footprint.sweep * share
             total["load_sweeps"] += np.minimum(footprint.sweeps, requested)
             total["load_row"] += np.minimum(footprint.row, requested * batch.row_groups)
             total["load_plane"] += np.minimum(footprint.plane, requested * batch.plane_groups)
     for (kind, name), whole in launch.items():
-        total[f"{kind}_launch"] += np.minimum(whole, sizes[name][batch.rows]) if name in sizes else whole
+        total[f"{kind}_launch"] += within(name, whole)

@@ -43,9 +43,11 @@ def add_waits(batch: BatchTrace, total: Totals) -> None:
         list(batch.sites), lambda site: batch.sites[site].emission, batch.unrolling, batch.device
     )
     local: dict[int, set[str]] = defaultdict(set)
+    filling = set()
     for site in batch.sites:
         if site.access.buffer.space == "local":
             local[site.phase].add(site.access.kind)
+            filling.add(_place_of(site))
     for (space, phase), stretches in _stretches(batch).items():
         rounds, count = _longest_path(
             _wait_for(loads, space, batch, kept_words, total) for loads in stretches.values()
@@ -53,7 +55,15 @@ def add_waits(batch: BatchTrace, total: Totals) -> None:
         total[f"path_{space}_rounds"] += rounds
         total[f"path_{space}_loads"] += count
         if space == "global" and local[phase] == {"store"}:
-            total["path_staging_loads"] += count
+            # A loop that only ends in a local store is no part of the filling.
+            loads = [(batch.sites[site], _place_of(site) in filling) for site in chain(*stretches.values())]
+            shares = [traced.counts.longest * traced.emission.instructions for traced, _ in loads]
+            staged = sum(share for share, (_, fills) in zip(shares, loads, strict=True) if fills)
+            total["path_staging_loads"] += count * staged / np.maximum(sum(shares), 1e-9)
+
+
+def _place_of(site: Site) -> object:
+    return site.phase, *(loop.counter for loop in loops_of(site.domain))
 
 
 def _stretches(batch: BatchTrace) -> dict[tuple[str, int], dict[object, list[Site]]]:

@@ -62,11 +62,12 @@ class Workload:
     texture_sector_bytes: Array
     """The part of the loads that goes through the texture cache."""
     store_sector_bytes: Array
-    store_bytes: Array
-    """The part of those sectors that is written."""
+    image_bytes: Array
+    """Moved between the texture units and the lanes."""
     atomic_operations: Array
+    """On a sector each. Lanes that share an address take turns."""
     atomic_chain: Array
-    """Operations on the most contended sector, in the launch."""
+    """Those on the most contended slice of L2, in the launch."""
 
     # Footprints in bytes: see measuring/footprints.py.
     load_step: Array

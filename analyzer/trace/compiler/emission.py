@@ -46,6 +46,8 @@ def emit(site: Site, fences: Fences, unrolling: Unrolling, scope: Scope, device:
     variation = (
         variation_of(site.values()[0])._replace(folded=frozenset(), constant=False) if is_load else None
     )
+    if variation and fences.forwarded:
+        variation = variation._replace(loops=variation.loops - fences.forwarded)
     share = 1.0 if variation is None else unrolling.share(site.domain, variation)
 
     # Copies under different tests, or with a store between them, stay apart.
