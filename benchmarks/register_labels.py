@@ -54,33 +54,31 @@ class Sample(NamedTuple):
     workload: dict[str, float]
 
 
-def problems(data: Path | None) -> Iterator[Problem]:
+def problems(data: Path | None, images: bool = False) -> Iterator[Problem]:
     """The data's timed kernels, the corpus, and the data's real-world kernels."""
     if data:
         yield from map(load_problem, sorted(data.glob("measured/*/problem.toml")))
     yield from map(load_problem, corpus().values())
     if data:
-        yield from _real_world(data / "realworld")
+        yield from _real_world(data / "realworld", images)
 
 
-def _real_world(folder: Path) -> Iterator[Problem]:
+def _real_world(folder: Path, images: bool) -> Iterator[Problem]:
     for entry in json.loads((folder / "manifest.json").read_text()):
         sources = [folder / name for name in entry["sources"]]
         whole = make_problem(sources, options=entry["options"], global_size=(1024, 1024), pad=True)
         whole = replace(whole, program=replace(whole.program, folder=folder), local_size=(16, 8))
-        if any("image2d_t" in source.text for source in whole.program.sources):
+        if not images and any("image2d_t" in source.text for source in whole.program.sources):
             continue
         # A few from each file, whose kernels resemble each other.
         yield from (replace(whole, kernel=name) for name in entry["kernels"][:2])
 
 
-def _with_arguments(problem: Problem, vendor: str) -> Problem:
+def with_arguments(problem: Problem, device: str) -> Problem:
     """Sizes are 1024, offsets 0 and other numbers 4."""
-    facts, _ = read_kernel(problem, load_device(DEVICES[vendor]), {})[0]
+    facts, _ = read_kernel(problem, load_device(device), {})[0]
     args: dict[str, int | Memory] = {}
     for argument in facts.kernel.arguments:
-        if argument.kind == "image":
-            raise InputError(f"{problem.kernel}: libclc has no image functions")
         if argument.buffer and argument.buffer.space == "local":
             args[argument.name] = Memory(1024)
         for name in (leaf.name for leaf, _ in argument.fields):
@@ -103,7 +101,7 @@ def collect(data: Path | None, vendor: str, cache: Path) -> Iterator[Sample]:
 
 def samples(problem: Problem, vendor: str, cache: Path) -> Iterator[Sample]:
     """Settings spread from the one with the smallest private arrays to the one with the largest."""
-    problem = problem if problem.args else _with_arguments(problem, vendor)
+    problem = problem if problem.args else with_arguments(problem, DEVICES[vendor])
     settings = enumerate_settings(problem)
     pool = np.random.default_rng(0).permutation(count_rows(settings))[:_POOL]
     rows = {name: column[pool] for name, column in settings.items()}

@@ -74,10 +74,19 @@ def test_uniform_loads_go_to_a_scalar_unit_where_there_is_one():
     assert workload(body, "radeon-pro-w7800").global_requests[0] == 1
 
 
-def test_only_a_loop_with_a_constant_step_overlaps_its_loads():
-    loop = "for (int x = 0; x < n; x += {}) s += a[i + 4096 * x];"
-    assert workload(loop.format(1), n=64).path_global_rounds[0] == pytest.approx(64 / 4)
-    assert workload(loop.format("get_local_size(1)"), n=64).path_global_rounds[0] == pytest.approx(64)
+@pytest.mark.parametrize(
+    ("loop", "device", "copies"),
+    [
+        ("int x = 0; x < n; x++", "rtx-3090", 16),
+        ("int x = 0; x < n; x += (int)get_local_size(1)", "rtx-3090", 4),
+        ("int x = 0; x < n; x += get_local_size(1)", "rtx-3090", 1),  # an unsigned sum may wrap
+        ("int x = 0; x < n; x++", "arc-a770", 4),
+        ("int x = 0; x < n; x++", "radeon-pro-w7800", 1),
+    ],
+)
+def test_a_loop_overlaps_the_loads_of_its_unrolled_copies(loop, device, copies):
+    w = workload(f"for ({loop}) s += a[i + 4096 * x];", device, n=64)
+    assert w.path_global_rounds[0] == pytest.approx(64 / copies)
 
 
 @pytest.mark.parametrize(("pragma", "vector_loads"), [("unroll", 3), ("unroll 1", 4)])

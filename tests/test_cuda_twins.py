@@ -31,6 +31,7 @@ CORPUS = [
     "convolution",
     "stencil",
 ]
+EXACT = "-cl-fp32-correctly-rounded-divide-sqrt"
 SIZES = ["transpose_square", "halo_1d", "blelloch", "table_to_local", "row_per_group"]
 
 
@@ -49,6 +50,8 @@ def workload_of(problem):
 def test_a_twin_has_the_workloads_verdicts_and_order_of_its_original(name):
     original = load_problem(name)
     twin = twin_of(original, name)
+    # CUDA's divisions and square roots round correctly.
+    original = replace(original, program=replace(original.program, options=(EXACT,)))
     ours, theirs = workload_of(twin), workload_of(original)
     for field in fields(theirs):
         np.testing.assert_allclose(

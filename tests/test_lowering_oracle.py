@@ -6,7 +6,7 @@ import numpy as np
 from wgprune.frontend.source import Program, Source
 from wgprune.frontend.variants import parse_variants
 from wgprune.ir.build import TRUE, negate
-from wgprune.ir.costs import CALLS
+from wgprune.ir.built_ins import CALLS
 from wgprune.ir.kernel import Access, Sync
 from wgprune.ir.semantics import OPERATIONS, convert
 from wgprune.ir.types import Scalar
@@ -96,7 +96,7 @@ def evaluate(value, known):
                 case "bitcast":
                     result = operands[0].view(each.type.dtype)
                 case "call":
-                    result = CALLS[each.attr].evaluate(*operands)
+                    result = CALLS[each.attr](*operands)
                 case op if op in OPERATIONS:
                     result = OPERATIONS[op](*operands)
                 case "param" | "arg":

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from test_lowering_oracle import effects, lower
 
 from wgprune.ir.build import binary, leaf
-from wgprune.ir.costs import CALLS
+from wgprune.ir.built_ins import CALLS
 from wgprune.ir.printing import dot, listing, show
 from wgprune.ir.types import Scalar
 from wgprune.ir.values import node
@@ -80,10 +80,8 @@ def test_dot_has_each_edge_with_its_condition_escaped():
 @given(st.lists(st.integers(-(2**31), 2**31 - 1), min_size=1, max_size=4))
 def test_integer_calls_on_arrays(numbers):
     a, bits = np.int32(numbers), [format(number % 2**32, "032b") for number in numbers]
-    assert CALLS["popcount"].evaluate(a).tolist() == [each.count("1") for each in bits]
-    assert CALLS["clz"].evaluate(a).tolist() == [32 - len(each.lstrip("0")) for each in bits]
-    assert CALLS["ctz"].evaluate(a).tolist() == [32 - len(each.rstrip("0")) for each in bits]
-    assert CALLS["mul_hi"].evaluate(a, np.int32(-77)).tolist() == [
-        math.floor(-77 * x / 2**32) for x in numbers
-    ]
-    assert CALLS["add_sat"].evaluate(a, a).tolist() == [max(min(2 * x, 2**31 - 1), -(2**31)) for x in numbers]
+    assert CALLS["popcount"](a).tolist() == [each.count("1") for each in bits]
+    assert CALLS["clz"](a).tolist() == [32 - len(each.lstrip("0")) for each in bits]
+    assert CALLS["ctz"](a).tolist() == [32 - len(each.rstrip("0")) for each in bits]
+    assert CALLS["mul_hi"](a, np.int32(-77)).tolist() == [math.floor(-77 * x / 2**32) for x in numbers]
+    assert CALLS["add_sat"](a, a).tolist() == [max(min(2 * x, 2**31 - 1), -(2**31)) for x in numbers]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.costs import CALLS
+from ..ir.built_ins import CALLS
 from ..ir.semantics import OPERATIONS, convert
 from ..ir.types import Scalar
 from ..ir.values import Op, Value
@@ -49,7 +49,7 @@ def _unrounded(value: Value) -> Function:
     if value.op is Op.BITCAST:
         return lambda operand: from_bits(as_bits(operand, value.args[0].type), value.type)
     if value.op is Op.CALL:
-        evaluate = CALLS[value.name].evaluate or partial(_stand_in, zlib.crc32(value.name.encode()) % 97)
+        evaluate = CALLS[value.name] or partial(_stand_in, zlib.crc32(value.name.encode()) % 97)
         return lambda *operands: convert(np.asarray(evaluate(*operands)), held)
     return OPERATIONS[value.op]
 

@@ -15,7 +15,7 @@ from .reading import Reading
 def accidental_doubles(reading: Reading) -> Iterator[Finding]:
     """A kernel that has double data, or names the type, is taken to want it."""
     facts = reading.facts
-    if not any(work.unit == "fp64" for work in facts.work):
+    if not any("double" in work.operation for work in facts.work):
         return
     literals = facts.kernel.double_literals
     literals = _literals(reading) if literals is None else literals

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..files import read_text
+from ..ir.costs import INSTRUCTION_SETS
 from ..problem.messages import suggestion
 from ..toml_text import parse_toml
 from .device import Device
@@ -41,6 +42,8 @@ _HABITS = {
     "stores_block_scalar_loads": "amd",
     "branches_around_loads": "amd",
     "sinks_to_guarded_stores": "amd",
+    "keeps_loops_rolled": "amd",
+    "unrolls_eagerly": "nvidia",
 }
 _POWERS_OF_TWO = ("warp_size", "local_banks", "bank_bytes", "sector_bytes", "line_bytes")
 _WANTED: dict[Any, str] = {
@@ -104,6 +107,7 @@ def implied_figures(own: Mapping[str, Any]) -> dict[str, Any]:
         implied["doubles"] = "cl_khr_fp64" in own["macros"]
     if "vendor" in own:
         implied |= {habit: own["vendor"] == vendor for habit, vendor in _HABITS.items()}
+        implied["instruction_set"] = "gcn" if own["vendor"] == "amd" else "sass"
     return implied
 
 
@@ -145,6 +149,7 @@ def _rules(device: Device) -> list[tuple[bool, str]]:
     largest = max(sizes, default=0)
     return [
         *((getattr(device, key).bit_count() == 1, f"{key} must be a power of two") for key in _POWERS_OF_TWO),
+        (device.instruction_set in INSTRUCTION_SETS, "instruction_set must be sass or gcn"),
         (device.sector_bytes <= device.line_bytes, "sector_bytes must not exceed line_bytes"),
         (
             device.default_max_group_size <= device.max_group_size,

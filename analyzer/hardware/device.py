@@ -140,6 +140,12 @@ class Device:
     """Whether the scalar unit, whose cache sees no stores, serves only loads that no store precedes."""
     branches_around_loads: bool = False
     """Whether its compiler branches around a load under a test, where others predicate it."""
+    keeps_loops_rolled: bool = False
+    """Whether its compiler unrolls a loop with a count at run time only if that reads local memory."""
+    unrolls_eagerly: bool = False
+    """Whether its compiler also unrolls loops with branches or a step at run time, and tiny ones by 16."""
+    instruction_set: str = "sass"
+    """Whose instruction counts it takes: NVIDIA's (`sass`) or AMD's (`gcn`)."""
     sinks_to_guarded_stores: bool = False
     """Whether its compiler moves arithmetic down to the stores under a test that use it."""
 

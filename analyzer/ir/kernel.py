@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 AddressSpace = Literal["global", "constant", "local", "private", "image"]
+Precision = Literal["default", "exact", "relaxed"]
 
 UNREAD_TEMPLATE = "unread-template"
 """The assumption of a kernel that is only listed: it is empty, for want of its template's arguments."""
@@ -183,6 +184,8 @@ class Kernel:
     """The fewest and the most work-items of a group, as `amdgpu_flat_work_group_size` declares them."""
     language: Language = "opencl"
     """Only launch rules and the words of messages may ask."""
+    precision: Precision = "default"
+    """Of float division and square roots: within OpenCL's few ulps, correctly rounded, or with fast math."""
     deciding: frozenset[str] = frozenset()
     """Tuning macros that chose among its templates or branches, and so need not appear in its values."""
     assertions: tuple[tuple[Value, Position], ...] = ()

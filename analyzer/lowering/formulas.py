@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from ..ir.build import binary, cast, const, negate, select
-from ..ir.costs import CALLS
+from ..ir.built_ins import CALLS
 from ..ir.types import Scalar
 from ..ir.values import Op, Value, node
 from .arithmetic import (
@@ -25,7 +25,7 @@ both, either, xor, shl, shr = (partial(binary, op) for op in (Op.AND, Op.OR, Op.
 
 def call(name: str, *operands: Value) -> Value:
     type_ = Scalar.INT if name == "ilogb" else operands[0].type
-    evaluate = CALLS[name].evaluate
+    evaluate = CALLS[name]
     if evaluate and all(operand.op is Op.CONST for operand in operands):
         with np.errstate(all="ignore"):
             result = evaluate(*(operand.type.dtype.type(operand.number) for operand in operands))

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from ..errors import Position
+from ..ir.costs import length
 from ..ir.kernel import Access, Block, Buffer, Kernel, Sync
 from ..ir.values import Op, Value
 from .addresses import Address, address_of
 from .domains import Domain, Repeat, loops_of, values_of
 from .flow import Flow
-from .instructions import Work, count_instructions
+from .instructions import Work, count_operations
 from .placement import Placement, place
 from .resolve import Resolver
 from .uniformity import known_to_compiler
@@ -27,7 +28,10 @@ class Loop:
     instructions: float
     """In one iteration, those of inner loops aside."""
     branches: bool
-    """Whether the body has a branch, or a barrier, that unrolling would not remove."""
+    """Whether the body has a branch that unrolling would not remove."""
+    synchronises: bool
+    may_wrap: bool
+    """Whether its variable could wrap around, for all that a compiler knows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +82,14 @@ def find_facts(kernel: Kernel) -> Facts:
     flow = Flow(kernel)
     resolver = Resolver(flow)
     placement = place(flow, resolver)
-    work = count_instructions(flow, resolver, placement)
+    work, wrapping = count_operations(kernel, flow, resolver, placement)
     sites, syncs = _effects(flow, resolver, placement)
     carried = Counter(
         block for value, block in placement.blocks.items() if value.op is Op.PHI and value.type.is_float
     )
     return Facts(
         kernel,
-        _loops(flow, resolver, work, sites),
+        _loops(flow, resolver, work, sites, wrapping),
         tuple(sites),
         tuple(syncs),
         work,
@@ -129,16 +133,23 @@ def _is_repeated(work: Work) -> bool:
     )
 
 
-def _loops(flow: Flow, resolver: Resolver, work: Mapping[Work, float], sites: list[Site]) -> tuple[Loop, ...]:
+def _loops(
+    flow: Flow, resolver: Resolver, work: Mapping[Work, float], sites: list[Site], wrapping: frozenset[Value]
+) -> tuple[Loop, ...]:
     instructions: dict[Value, float] = defaultdict(float)
-    branching = {
+    branching = set()
+    synchronising = {
         loop.counter
         for block in flow.blocks
         if any(isinstance(effect, Sync) for effect in block.effects)
         for loop in flow.nest[block]
     }
     # What is hoisted or folded away does not lengthen an unrolled body.
-    items = [(w.domain, count * _is_repeated(w)) for w, count in work.items() if not w.variation.constant]
+    items = [
+        (w.domain, count * length(w.operation) * _is_repeated(w))
+        for w, count in work.items()
+        if count and not w.variation.constant
+    ]
     items += [(site.domain, 1.0) for site in sites if site.access.buffer.space != "private"]
     for domain, count in items:
         if nest := loops_of(domain):
@@ -152,7 +163,6 @@ def _loops(flow: Flow, resolver: Resolver, work: Mapping[Work, float], sites: li
         repeat = Repeat(counter, tuple(resolver.stays(loop).values()), header.unroll)
         domain = (*resolver.domain(header)[:-1], repeat)
         parent = nest_[-2].counter if len(nest_) > 1 else None
-        loops.append(
-            Loop(header.position, domain, repeat, parent, instructions[counter], counter in branching)
-        )
+        body = instructions[counter], counter in branching, counter in synchronising, counter in wrapping
+        loops.append(Loop(header.position, domain, repeat, parent, *body))
     return tuple(loops)

@@ -33,7 +33,7 @@ Path = tuple[Value | NaturalLoop, ...]
 class Flow:
     def __init__(self, kernel: Kernel) -> None:
         self.blocks = list(kernel.blocks)
-        self._dominator = _immediate_dominators(self.blocks)
+        self.dominator = _immediate_dominators(self.blocks)
         self._dominated = self._number_dominator_tree()
         self.loops = {
             header: self._natural_loop(header, latch)
@@ -60,19 +60,19 @@ class Flow:
     def common_dominator(self, a: Block, b: Block) -> Block:
         a, b = (a, b) if a.index < b.index else (b, a)
         while self._dominated[b].start not in self._dominated[a]:
-            a = self._dominator[a]
+            a = self.dominator[a]
         return a
 
     def _number_dominator_tree(self) -> dict[Block, range]:
         """In preorder: each block's own number, and then those of the blocks that it dominates."""
         sizes = dict.fromkeys(self.blocks, 1)
         for block in self.blocks[:0:-1]:
-            sizes[self._dominator[block]] += sizes[block]
+            sizes[self.dominator[block]] += sizes[block]
         numbers, free = {self.blocks[0]: range(len(sizes))}, {self.blocks[0]: 1}
         for block in self.blocks[1:]:
-            start = free[self._dominator[block]]
+            start = free[self.dominator[block]]
             numbers[block], free[block] = range(start, start + sizes[block]), start + 1
-            free[self._dominator[block]] += sizes[block]
+            free[self.dominator[block]] += sizes[block]
         return numbers
 
     def edge_path(self, source: Block, target: Block) -> Path:

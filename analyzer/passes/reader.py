@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..frontend.limits import MAX_VARIANTS, TOO_MANY_VARIANTS
 from ..frontend.source import Program
 from ..frontend.variants import Variant, parse_variants
-from ..ir.kernel import Aim
+from ..ir.kernel import Aim, Precision
 from ..ir.values import TooManyValuesError, at_most
 from ..lowering.program import Lowerer, Undecided
 from ..runtime import deep_work
@@ -45,7 +45,7 @@ def read_program(
     variants, name = parse_variants(program, settings, macros), program.sources[-1].name
     try:
         with at_most(MAX_OPERATIONS):
-            found = list(_read(_lowerer(program, settings, aims), variants, choose, name))
+            found = list(_read(_lowerer(program, settings, aims), variants, choose, program))
     except TooManyValuesError:
         raise InputError(f"{name}: more than {MAX_OPERATIONS:,} different operations {_IN_ALL}") from None
     errors = [each.error for each in found if each.error]
@@ -55,14 +55,18 @@ def read_program(
 
 
 def _read(
-    lowerer: Lowerer, variants: Sequence[Variant], choose: Callable[[list[str]], Sequence[str]], source: str
+    lowerer: Lowerer,
+    variants: Sequence[Variant],
+    choose: Callable[[list[str]], Sequence[str]],
+    program: Program,
 ) -> Iterator[VariantFacts]:
     waiting, count, size = list(reversed(variants)), len(variants), 0
+    source, precision = program.sources[-1].name, _precision(program)
     while waiting:
         variant, kernels = waiting.pop(), []
         try:
             for name in choose(lowerer.kernel_names(variant)):
-                kernel = lowerer.lower(variant, name)
+                kernel = replace(lowerer.lower(variant, name), precision=precision)
                 size += sum(1 + len(block.effects) for block in kernel.blocks)
                 if size <= MAX_BLOCKS_AND_ACCESSES:
                     kernels.append(find_facts(kernel))
@@ -76,6 +80,16 @@ def _read(
             yield VariantFacts(variant, (), error.with_traceback(None))
         if size > MAX_BLOCKS_AND_ACCESSES:
             raise InputError(f"{source}: more than {MAX_BLOCKS_AND_ACCESSES:,} blocks and accesses {_IN_ALL}")
+
+
+def _precision(program: Program) -> Precision:
+    options = {word.lstrip("-") for word in program.options}
+    if options & {"cl-fast-relaxed-math", "cl-unsafe-math-optimizations", "use_fast_math", "ffast-math"}:
+        return "relaxed"
+    if options & {"prec-div=false", "fno-hip-fp32-correctly-rounded-divide-sqrt"}:
+        return "default"
+    is_exact = program.language != "opencl" or "cl-fp32-correctly-rounded-divide-sqrt" in options
+    return "exact" if is_exact else "default"
 
 
 def _lowerer(program: Program, settings: Mapping[str, Array], aims: Mapping[str, Aim] | None) -> Lowerer:

@@ -2,12 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array, ceil_div
+from ..hardware.device import Device
+from ..ir.costs import costs, length
 from ..passes.aliasing import restricted_buffers
 from ..passes.domains import Domain, loops_of
 from ..passes.instructions import Variation
@@ -47,17 +50,16 @@ def add_source_counts(batch: BatchTrace, total: Totals) -> None:
 
 def add_instructions(batch: BatchTrace, total: Totals) -> None:
     facts, device = batch.facts, batch.device
-    by_domain: dict[Domain, list[tuple[Variation, str, float]]] = defaultdict(list)
-    for (domain, variation, unit), count in facts.work.items():
-        if unit == "conversion":
-            unit = "special" if device.slow_conversions else "fp32"
-        if device.scalar_unit and not variation.by_lane and unit in ("int", "branch"):
-            unit = "scalar"
-        by_domain[domain].append((variation, unit, count))
+    by_domain: dict[Domain, dict[tuple[Variation, str], float]] = defaultdict(lambda: defaultdict(float))
+    for domain, variation, operation, count in chain(
+        ((*work, count) for work, count in facts.work.items()), batch.unrolling.preparations()
+    ):
+        for unit, each in _units(operation, variation.by_lane, device):
+            by_domain[domain][variation, unit] += count * each
     items, warps = batch.group_size, ceil_div(batch.group_size, device.warp_size)
     for domain, work in by_domain.items():
         units: Totals = defaultdict(float)
-        for variation, unit, count in work:
+        for (variation, unit), count in work.items():
             units[unit] += count * batch.unrolling.share(domain, variation)
         counts, instructions = batch.counts(domain), sum(units.values())
         for unit, count in units.items():
@@ -66,8 +68,17 @@ def add_instructions(batch: BatchTrace, total: Totals) -> None:
         items, warps = items + instructions * counts.items, warps + instructions * counts.warps
     total["lane_use"] = items / (warps * device.warp_size)
     total["live_words"], total["accumulators"] = facts.live_words, facts.accumulators
-    outside_loops = sum(count for work, count in facts.work.items() if not loops_of(work.domain))
+    outside_loops = sum(n * length(w.operation) for w, n in facts.work.items() if not loops_of(w.domain))
     total["code_instructions"] = batch.unrolling.code_instructions + outside_loops
+
+
+def _units(operation: str, by_lane: bool, device: Device) -> Iterator[tuple[str, float]]:
+    # A scalar unit has no floating-point instructions.
+    is_scalar = device.scalar_unit and not by_lane and "float" not in operation and "double" not in operation
+    for unit, count in costs(device.instruction_set)[operation].items():
+        if unit == "conversion":
+            unit = "special" if device.slow_conversions else "fp32"
+        yield "scalar" if is_scalar and unit in ("int", "branch") else unit, count
 
 
 def add_private_arrays(batch: BatchTrace, total: Totals) -> None:

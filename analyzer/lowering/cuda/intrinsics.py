@@ -9,7 +9,7 @@ from functools import cache, partial, reduce
 from typing import Any
 
 from ...ir.build import cast, leaf
-from ...ir.costs import CALLS
+from ...ir.built_ins import CALLS
 from ...ir.types import Scalar
 from ...ir.values import Op, Value
 from ..arithmetic import common, number, operate, promoted, reinterpreted, scalar_of

@@ -1,8 +1,7 @@
 """Which loops the compiler unrolls, and what that and hoisting leave of an instruction's executions."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from ...ir.kernel import Buffer
 from ...ir.values import Op, Value
 from ...passes.domains import Domain, loops_of
 from ...passes.facts import Facts, Loop
-from ...passes.instructions import Variation
+from ...passes.instructions import Variation, variation_of
 from ...passes.uniformity import counters_in, known_to_compiler
 from ..evaluation.scope import Scope
 from ..measuring.sampling import Counts
@@ -24,6 +23,9 @@ _PRIVATE_ARRAY_BONUS = 4
 """Compilers go further where unrolling moves an array into registers."""
 _PARTIAL_FACTOR = 4
 _PARTIAL_BODY_INSTRUCTIONS = 48
+_EAGER_BODY_INSTRUCTIONS = 64
+_TINY_FACTOR = 16
+_TINY_BODY_INSTRUCTIONS = 7
 
 
 class Unrolled(NamedTuple):
@@ -34,24 +36,33 @@ class Unrolled(NamedTuple):
     """Copies of the body."""
     instructions: Array
     """Of all copies."""
+    is_split: Array
+    """Whether the compiler unrolls it in part, even if it runs too few times to gain by that."""
 
 
-def _is_countable(loop: Loop) -> bool:
-    """Unasked, compilers unroll only straight bodies whose trip count is cheap to compute beforehand."""
+def _trips(loop: Loop) -> Value | None:
+    """If they can be computed before the loop."""
     limits = loop.repeat.limits
-    if loop.branches or len(limits) != 1:
-        return False
-    trips = limits[0].args[0] if limits[0].op is Op.MAX else limits[0]
-    return trips.op is not Op.SEARCH and (trips.op is not Op.DIV or known_to_compiler(trips.args[1]))
+    if len(limits) != 1:
+        return None
+    trips = limits[0].args[1] if limits[0].op is Op.SELECT else limits[0]
+    trips = trips.args[0] if trips.op is Op.MAX else trips
+    return None if trips.op is Op.SEARCH else trips
+
+
+def _needs_division(trips: Value) -> bool:
+    return trips.op is Op.DIV and not known_to_compiler(trips.args[1])
 
 
 class Unrolling:
     def __init__(
         self, facts: Facts, scope: Scope, counts: Callable[[Domain], Counts], device: Device
     ) -> None:
-        self._scope, self._device = scope, device
+        self._facts, self._scope, self._device = facts, scope, device
         self._private = [site for site in facts.sites if site.access.buffer.space == "private"]
         self._indexing = frozenset[Value]().union(*(counters_in(site.offset) for site in self._private))
+        local = (site for site in facts.sites if site.access.buffer.space == "local")
+        self._indexing_local = frozenset[Value]().union(*(counters_in(site.offset) for site in local))
         self.loops: dict[Value, Unrolled] = {}
         self._shares: dict[tuple[Any, ...], Any] = {}
         inner: dict[Value | None, list[Unrolled]] = defaultdict(list)
@@ -74,12 +85,38 @@ class Unrolling:
             bonus = _PRIVATE_ARRAY_BONUS if loop.repeat.counter in self._indexing else 1
             most = self._device.unroll_instructions if hint == "full" else FULL_UNROLL_INSTRUCTIONS * bonus
             full = constant & (trips * body <= most)
-            simple = reduce(
-                np.logical_and, (child.full for child in inner), body <= _PARTIAL_BODY_INSTRUCTIONS
+            innermost = np.all([child.full for child in inner], axis=0)
+            factor = np.where(innermost, self._partial_factor(loop, body, constant), 1)
+        copies = np.where(full, trips, np.minimum(factor, trips))
+        return Unrolled(trips, full, copies, body * copies, ~full & (factor > 1))
+
+    def _partial_factor(self, loop: Loop, body: Array, constant: bool) -> Any:
+        device, trips = self._device, _trips(loop)
+        if loop.repeat.unroll == "full":
+            return np.where(body <= _PARTIAL_BODY_INSTRUCTIONS, _PARTIAL_FACTOR, 1)
+        if trips is None or loop.synchronises or (loop.may_wrap and not constant):
+            return 1
+        is_plain = not loop.branches and not _needs_division(trips)
+        if device.unrolls_eagerly:
+            is_tiny = is_plain & (body <= _TINY_BODY_INSTRUCTIONS)
+            return np.where(
+                is_tiny, _TINY_FACTOR, np.where(body <= _EAGER_BODY_INSTRUCTIONS, _PARTIAL_FACTOR, 1)
             )
-            factor = np.where(simple & (hint == "full" or _is_countable(loop)), _PARTIAL_FACTOR, 1)
-        factor = np.where(full, trips, np.minimum(factor, trips))
-        return Unrolled(trips, full, factor, body * factor)
+        if device.keeps_loops_rolled and not constant and loop.repeat.counter not in self._indexing_local:
+            return 1
+        return np.where(is_plain & (body <= _PARTIAL_BODY_INSTRUCTIONS), _PARTIAL_FACTOR, 1)
+
+    def preparations(self) -> Iterator[tuple[Domain, Variation, str, Any]]:
+        """The operations that split a count at run time between an unrolled loop and its remainder."""
+        for loop in self._facts.loops:
+            trips, unrolled = _trips(loop), self.loops[loop.repeat.counter].is_split
+            if trips is not None and not known_to_compiler(trips) and np.any(unrolled):
+                domain = loop.domain[:-1]
+                outer = frozenset(repeat.counter for repeat in loops_of(domain))
+                count = variation_of(trips)
+                yield domain, count._replace(loops=outer), "remainder loop", unrolled
+                if _needs_division(trips):
+                    yield domain, count, "div uint", unrolled
 
     def share(self, domain: Domain, variation: Variation) -> Any:
         """The share of its executions in the source that an instruction keeps."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Array
-from ...ir.costs import CALLS
+from ...ir.built_ins import CALLS
 from ...ir.semantics import OPERATIONS, convert
 from ...ir.types import Scalar
 from ...ir.values import Op, Value
@@ -131,7 +131,7 @@ class Scope:
                 )
             case Op.BITCAST if value.type.bytes == value.args[0].type.bytes:
                 return np.asarray(self(value.args[0])).view(value.type.dtype)
-            case Op.CALL if function := CALLS[value.name].evaluate:
+            case Op.CALL if function := CALLS[value.name]:
                 return convert(np.asarray(function(*[self(arg) for arg in value.args])), value.type)
             case Op.LOAD if (elements := self.data.elements_read_by(value)) is not None:
                 return elements.take(self(value.args[0]) // value.type.bytes, mode="clip")

@@ -1,0 +1,1 @@
+"""The parts of instructions.py. They name operations, whose instructions ir/costs.py has."""

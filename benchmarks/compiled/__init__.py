@@ -1,0 +1,1 @@
+"""What real compilers make of a kernel, for instruction_counts.py."""
