@@ -45,6 +45,7 @@ _PHRASES = {
 }
 _PROSE = frozenset(
     {"evidence", "action", "cause", "words", "rule", "trips", "base", "sizes", "size_dependence", "verdict"}
+    | {"limit"}
 )
 """The fields of results that hold sentences. Ids, categories and the user's own text stay as they are."""
 

@@ -179,8 +179,8 @@ def test_the_pass_in_the_manual(run, monkeypatch):
         "    atomic_inc(total + 1);\n}"
     )
     monkeypatch.setattr("sys.path", sys.path.copy())
-    status, out, _ = run("sum.cl", "--pass", "checks:atomics_in_loops", "--fail-on", "contended-atomic")
-    assert (status, re.findall(r"sum\.cl:(\d).*\[contended-atomic\]", out)) == (1, ["3"])
+    status, out, _ = run("sum.cl", "--pass", "checks:atomics_in_loops", "--fail-on", "looped-atomic")
+    assert (status, re.findall(r"sum\.cl:(\d).*\[looped-atomic\]", out)) == (1, ["3"])
     assert run("sum.cl", "--pass", "checks:absent")[0] == 2
 
 

@@ -86,9 +86,57 @@ def test_a_strided_store_is_found_at_the_narrow_shape_that_hides_it():
     source = Path(__file__).parents[1] / "docs" / "images" / "scaled_transpose.cl"
     problem = wgprune.make_problem(source, global_size=(4096, 4096), args={"n": 4096})
     findings = wgprune.explain(problem, "rtx-3090", at=(8, 32)).findings
-    assert [f.action.split(":")[0] for f in findings if "store of dst" in f.evidence] == [
-        "let neighbours in x use adjacent elements"
+    assert ["tiles through local memory" in f.action for f in findings if "store of dst" in f.evidence] == [
+        True
     ]
+
+
+def test_the_baseline_is_explained_beside_the_best(problem, capsys):
+    based = wgprune.load_problem(problem, baseline={"local_x": 2, "local_y": 2})
+    both = wgprune.explain(based, "rtx-3090")
+    assert (both.at.label, both.at.is_baseline, both.against.is_best) == ("2x2", True, True)
+    assert both.against.candidate == both.ranking.best
+    assert wgprune.explain(based, "rtx-3090", at=(32, 8)).against is None
+    assert wgprune.explain(based, "rtx-3090", against=(32, 8)).at.label == "2x2"
+    x, y, _ = both.ranking.best.local_size
+    alone = wgprune.explain(wgprune.load_problem(problem, baseline={"local_x": x, "local_y": y}), "rtx-3090")
+    assert (alone.at.is_baseline, alone.at.is_best, alone.against) == (True, True, None)
+    assert cli.main(["explain", "reduction", "--device", "rtx-3090", "--baseline", "GROUP=8"]) == 0
+    assert "size 8 stands for 8 GROUP=8, the baseline\n" in capsys.readouterr().out
+
+
+def test_a_baseline_that_cannot_launch_gives_way_to_the_best(problem):
+    based = wgprune.load_problem(problem, baseline={"local_x": 32, "local_y": 32})
+    explanation = wgprune.explain(based, "mi50")
+    assert (explanation.at.candidate, explanation.against) == (explanation.ranking.best, None)
+
+
+@pytest.mark.parametrize(
+    ("body", "items", "words"),
+    [
+        (
+            "i = 0; for (int r = 0; r < 1000; r++) i = a[i];",
+            256,
+            "latency, .* waits 1,000 times for global memory",
+        ),
+        ("i += a[i];", 256, "launch, .* too short"),
+        (
+            "for (int r = 0; r < 99; r++) i ^= a[g % 256 + 256 * r];",
+            1 << 22,
+            "% of them for the load of a at line 2",
+        ),
+    ],
+)
+def test_what_holds_a_kernel_below_its_roof(body, items, words):
+    source = f"""__kernel void k(__global const int *a, __global float *out) {{
+        int g = get_global_id(0), i = g; {body} out[g] = 3.0f * i;
+    }}"""
+    problem = wgprune.make_problem(source, global_size=items, local_size=256)
+    assert re.search(words, wgprune.explain(problem, "rtx-3090").at.limit)
+
+
+def test_nothing_holds_a_kernel_at_its_roof():
+    assert wgprune.explain("copy", "rtx-3090", at=(128, 2)).at.limit == ""
 
 
 def test_choosing_candidates(problem):

@@ -12,7 +12,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_target(parser, folder=True)
     flags.add_model(parser)
     add = parser.add_argument
-    add("--at", type=flags.candidate, metavar="32x8,NAME=VALUE", help="the candidate (default: the best)")
+    add(
+        "--at",
+        type=flags.candidate,
+        metavar="32x8,NAME=VALUE",
+        help="the candidate (default: the baseline, beside the best)",
+    )
     add("--against", type=flags.candidate, metavar="16x16,...", help="a second candidate, to compare with")
     flags.add_registers(parser)
     add("--html", type=Path, metavar="FILE", help="also write a page with plots")

@@ -149,7 +149,8 @@ def explain_application(
         if progress:
             progress(f"explaining {row.kind.name}")
         problem = load_samples(capture.folder, row.kind, may_differ)[0]
-        explanations.append(explain(problem, application.device, row.best, row.now if row.changed else None))
+        sizes = (row.now, row.best) if row.changed and row.now else (row.best, None)
+        explanations.append(explain(problem, application.device, *sizes))
     return ApplicationExplanation(application, tuple(explanations))
 
 

@@ -1,6 +1,7 @@
 """`explain`: why a candidate is as fast as it is, and what would make it faster."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..problem.model import LOCAL_NAMES, Candidates, Problem, Setting
 from ..problem.names import columns_of, label, parse_number
 from ..problem.space import as_column, check_columns, rows_where
 from ..runtime import analysis
-from ..search.ranking import Ranking
+from ..search.ranking import Candidate, Ranking
 from ..search.study import Study
 from ..words import all_worded
 from .devices import choose_model
@@ -49,17 +50,36 @@ def explain(
     registers: int | None = None,
     progress: Callable[[str], None] | None = None,
 ) -> Explanation:
-    """Explains `at`, by default the best candidate. Raises NoCandidateError for one that is refused."""
+    """Explains `at`. Raises NoCandidateError for a candidate that is refused.
+
+    By default that is the baseline, beside the best; or the best, if there is no baseline that can run.
+    """
     check_count("registers", registers)
     study = Study(load_problem(problem), choose_model(device), None, progress)
     ranking = study.ranking(registers)
     with analysis():
-        first = _account(study, ranking, _values(study.problem, {} if at is None else at), registers)
+        first = _baseline(study, ranking, registers) if at is None else None
+        if first and against is None and ranking.best and not _is_same(ranking.best, first.candidate):
+            against = {}
+        first = first or _account(study, ranking, _values(study.problem, {} if at is None else at), registers)
         if against is None:
             return all_worded(Explanation(ranking, first, None, ()), ranking.language)
         second = _account(study, ranking, _values(study.problem, against), registers)
     first, second = told_apart(first, second)
     return all_worded(Explanation(ranking, first, second, tuple(compare(first, second))), ranking.language)
+
+
+def _baseline(study: Study, ranking: Ranking, registers: int | None) -> Account | None:
+    if not study.problem.baseline:
+        return None
+    try:
+        return _account(study, ranking, _values(study.problem, study.problem.baseline), registers)
+    except NoCandidateError:
+        return None
+
+
+def _is_same(a: Candidate, b: Candidate) -> bool:
+    return (a.settings, a.local_size) == (b.settings, b.local_size)
 
 
 def _values(problem: Problem, choice: Choice) -> dict[str, Setting]:
@@ -96,6 +116,13 @@ def _account(study: Study, ranking: Ranking, values: Mapping[str, Setting], regi
     own = _matching(shapes.launches.candidates, dict(zip(LOCAL_NAMES, candidate.local_size, strict=True)))
     shown = ranking.origin[ranking.kept | np.isin(ranking.safety, ("proved", "checked"))]
     subject = Subject(
-        shapes.take(own[:1]), registers, shapes, np.isin(alike, study.launchable), np.isin(alike, shown)
+        problem,
+        shapes.take(own[:1]),
+        registers,
+        shapes,
+        np.isin(alike, study.launchable),
+        np.isin(alike, shown),
     )
-    return account_of(problem, subject, candidate, row + 1 if listed else None)
+    account = account_of(subject, candidate, row + 1 if listed else None)
+    is_best = listed and bool(ranking.kept[row]) and row == int(ranking.kept.argmax())
+    return replace(account, is_baseline=bool(ranking.is_baseline[row]), is_best=is_best)

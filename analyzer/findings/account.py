@@ -8,17 +8,18 @@ import numpy as np
 from ..frontend.variants import parse_variants
 from ..hardware.device import Device
 from ..passes.facts import Facts
-from ..problem.model import Problem
 from ..problem.names import label, shape_text, spelled
 from ..search.ranking import Candidate
 from .advice import findings_at
 from .annotation import Line, Note, annotate
 from .finding import Finding
+from .limits import limit_of
 from .reading import Reading
 from .subject import Subject
 
 _NAME_CHARACTERS = 20
 _TIE = 1.01
+_FAR_FROM_ROOF = 0.5
 _NOTABLE = 1.15
 _MAX_LINES_COMPARED = 3
 
@@ -65,9 +66,14 @@ class Account:
     lines: tuple[Line, ...]
     findings: tuple[Finding, ...]
     facts: Facts = field(repr=False)
+    limit: str = ""
+    """What holds it there, if it is far below its roof."""
+    is_baseline: bool = False
+    is_best: bool = False
 
 
-def account_of(problem: Problem, subject: Subject, candidate: Candidate, place: int | None) -> Account:
+def account_of(subject: Subject, candidate: Candidate, place: int | None) -> Account:
+    problem = subject.problem
     candidates, device = subject.space.launches.candidates, subject.space.device
     variant = parse_variants(
         problem.program, candidates.settings, device.macros_in(problem.program.language)
@@ -75,6 +81,7 @@ def account_of(problem: Problem, subject: Subject, candidate: Candidate, place: 
     reading = Reading(subject.facts, variant, candidate.settings, device)
     assert candidate.predicted_ms is not None
     terms = {name: ms for name, ms in candidate.terms.items() if ms}
+    roofline = _roofline(subject, device, candidate.predicted_ms, candidate.figures["dram_bytes"])
     return Account(
         label=label(problem, candidates, 0),
         name="size " * (len(problem.global_size) == 1) + shape_text(problem, candidate.local_size),
@@ -82,10 +89,11 @@ def account_of(problem: Problem, subject: Subject, candidate: Candidate, place: 
         candidate=candidate,
         time_ms=candidate.predicted_ms,
         terms=dict(sorted(terms.items(), key=lambda term: -term[1])),
-        roofline=_roofline(subject, device, candidate.predicted_ms, candidate.figures["dram_bytes"]),
+        roofline=roofline,
         lines=tuple(annotate(subject, variant.files)),
-        findings=tuple(findings_at(subject, reading)),
+        findings=tuple(findings_at(subject.specialised(), reading)),
         facts=subject.facts,
+        limit=limit_of(subject, candidate.bottleneck) if roofline.share < _FAR_FROM_ROOF else "",
     )
 
 

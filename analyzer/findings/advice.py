@@ -1,109 +1,72 @@
 """The findings about one launch. Each gain comes from estimating the changed workload again."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Array, ceil_div
 from ..errors import Position
 from ..estimate.residency import residency_of
 from ..hardware.occupancy import compiled_local_bytes, occupancy
 from ..ir.kernel import Buffer
-from ..ir.values import Op
-from ..lowering.datatypes import long
-from ..passes.addresses import Term
-from ..passes.facts import Site
-from ..passes.uniformity import GLOBAL_IDS, LOCAL_IDS, known_to_compiler
-from ..trace.evaluation.arguments import bytes_of, reached_bytes
-from .annotation import sectors_of
+from ..passes.uniformity import known_to_compiler
+from ..trace.evaluation.arguments import reached_bytes
 from .constraints import unguarded_site
-from .description import stride_along_x
 from .doubles import accidental_doubles
-from .finding import Finding, one_for_each_place
-from .layouts import at_address, conflicts_in, transposed
+from .faults.atomics import contended_atomics
+from .faults.coalescing import uncoalesced
+from .faults.functions import precise_functions, slow_arithmetic, slow_powers
+from .faults.lanes import idle_lanes
+from .faults.reuse import missed_reuse
+from .faults.staging import needless_copies, unshared_arrays
+from .faults.sums import global_accumulators, missing_restrict
+from .faults.trees import outside_trees, scattered_trees
+from .finding import LEAST_GAIN, WORTH_A_REWRITE, Finding, one_for_each_place
+from .layouts import adjacent, conflicts_in
 from .reading import Reading
-from .static import TRANSPOSE, array_in_memory, missing_bounds_test
+from .static import array_in_memory, missing_bounds_test
 from .subject import Subject
+from .suppression import unsuppressed
 
-_NO_LOSS, _LEAST_GAIN = 0.995, 1.03
-_WASTED_SECTORS = 1.9
+_NO_LOSS = 0.995
+_WORTH_PRECISION = 1.25
 _LARGEST_CUT = 0.25
 """Of registers or local memory, that still counts as standing at a cliff."""
 
 
 def findings_at(subject: Subject, reading: Reading) -> list[Finding]:
     """Largest gain first."""
-    # A fault in the code is worth knowing of even while another limit hides its cost.
-    faults = [
-        *_uncoalesced(subject),
-        *_bank_conflicts(subject),
-        *_spills(subject),
-        *_doubles(subject, reading),
-    ]
-    chances = [*_cliffs(subject), *_waves(subject), *_bounds_test(subject, reading)]
-    worthwhile = one_for_each_place(
-        finding
-        for kind, least in ((faults, _NO_LOSS), (chances, _LEAST_GAIN))
-        for finding in kind
-        if (finding.gain or 0) >= least
-    )
-    return sorted(worthwhile, key=lambda finding: -(finding.gain or 0))
-
-
-def _uncoalesced(subject: Subject) -> Iterator[Finding]:
-    wasteful: dict[Buffer, dict[Site, tuple[float, float]]] = defaultdict(dict)
-    for site, traced in subject.trace.sites.items():
-        sectors, least = sectors_of(traced, subject.space.device)
-        if site.access.buffer.space == "global" and sectors >= _WASTED_SECTORS * least:
-            wasteful[site.access.buffer][site] = sectors, least
-    for buffer, sites in wasteful.items():
-        worst = max(sites, key=lambda site: sites[site][0] * subject.trace.sites[site].counts.warps[0])
-        stride = stride_along_x(worst)
-        pitch = None if stride is None else abs(int(subject.scope.column(stride)[0]))
-        if pitch is None and not worst.offset.reads.isdisjoint((GLOBAL_IDS[0], LOCAL_IDS[0])):
-            action = "order the indices or the data so that neighbours in x use adjacent elements"
-            gain = subject.gain_with({site: _contiguous(site) for site in sites})
-        elif pitch and pitch > worst.access.bytes:
-            rows = _rows(subject, buffer, pitch)
-            action = TRANSPOSE
-            turned = {site: transposed(site, pitch, rows) for site in sites}
-            gain = max(subject.gain_with(turned), subject.gain_among(_wider(subject), turned))
-        else:
-            action, gain = "make the work-group wider in x", subject.gain_among(_wider(subject))
-            if gain < _LEAST_GAIN:
-                continue
-        sectors, least = sites[worst]
-        what = f"{worst.access.kind} of {buffer.name}"
-        evidence = f"a warp's {what} touches {sectors:.3g} sectors where {least:.0f} would do"
-        yield Finding("uncoalesced-access", worst.access.position, evidence, action, gain)
-
-
-def _contiguous(site: Site) -> Site:
-    """With adjacent elements along x, and the same steps from one iteration to the next."""
-    steps = [term for term in site.address.terms if term.index.op is Op.COUNTER]
-    return at_address(site, long(0), [Term(GLOBAL_IDS[0], long(site.access.bytes)), *steps])
-
-
-def _rows(subject: Subject, buffer: Buffer, pitch_bytes: int) -> int:
-    size = bytes_of(buffer, subject.scope, np.arange(1), subject.space.sizes)
-    size_bytes = (reached_bytes(subject.facts, buffer, subject.scope) if size is None else size)[0]
-    if np.isfinite(size_bytes):
-        return int(ceil_div(size_bytes, pitch_bytes))
-    return int(subject.space.launches.candidates.global_size[0, 0])
-
-
-def _wider(subject: Subject) -> Array:
-    """The shapes of the same size that are wider in x."""
-    own, sizes = (space.launches.candidates.local_size for space in (subject.space, subject.shapes))
-    wider = (sizes[:, 0] > own[0, 0]) & (sizes.prod(axis=1) == own.prod())
-    return np.asarray(wider & subject.launchable)
+    by_least_gain = {
+        # A fault in the code is worth knowing of even while another limit hides its cost.
+        _NO_LOSS: [
+            *uncoalesced(subject),
+            *scattered_trees(subject),
+            *_bank_conflicts(subject),
+            *_spills(subject),
+            *_doubles(subject, reading),
+            *global_accumulators(subject),
+            *slow_powers(subject),
+            *unshared_arrays(subject),
+        ],
+        LEAST_GAIN: [*_cliffs(subject), *_waves(subject), *_bounds_test(subject, reading)],
+        WORTH_A_REWRITE: [
+            *contended_atomics(subject),
+            *missing_restrict(subject),
+            *missed_reuse(subject),
+            *slow_arithmetic(subject),
+            *needless_copies(subject),
+            *idle_lanes(subject),
+        ],
+        _WORTH_PRECISION: [*precise_functions(subject)],
+    }
+    worthwhile = (f for least, found in by_least_gain.items() for f in found if (f.gain or 0) >= least)
+    shown = one_for_each_place(unsuppressed(worthwhile, reading.variant.files))
+    return sorted(shown, key=lambda finding: -(finding.gain or 0))
 
 
 def _bank_conflicts(subject: Subject) -> Iterator[Finding]:
     space = subject.space
-    for conflict in conflicts_in(subject.facts, space.launches, space.device):
+    for conflict in conflicts_in(outside_trees(subject.facts), space.launches, space.device):
         buffer = conflict.site.access.buffer
         if conflict.pad_bytes:
             size_bytes = reached_bytes(subject.facts, buffer, subject.scope)[0]
@@ -111,10 +74,11 @@ def _bank_conflicts(subject: Subject) -> Iterator[Finding]:
             gain = subject.gain_with(conflict.padded, size_bytes // conflict.pitch_bytes * conflict.pad_bytes)
         else:
             alike = [s for s in subject.facts.sites if s.address.terms == conflict.site.address.terms]
-            gain = subject.gain_with({s: _contiguous(s) for s in alike if s.access.buffer is buffer})
-        yield Finding(
-            "bank-conflict", conflict.site.access.position, conflict.evidence, conflict.action, gain
-        )
+            gain = subject.gain_with({s: adjacent(s) for s in alike if s.access.buffer is buffer})
+        least = WORTH_A_REWRITE if not conflict.pad_bytes else LEAST_GAIN
+        if not conflict.is_mild or gain >= least:
+            position = conflict.site.access.position
+            yield Finding("bank-conflict", position, conflict.evidence, conflict.action, gain)
 
 
 def _spills(subject: Subject) -> Iterator[Finding]:
@@ -178,7 +142,7 @@ def _cliffs(subject: Subject) -> Iterator[Finding]:
 
 def _waves(subject: Subject) -> Iterator[Finding]:
     w, device, position = subject.workload, subject.space.device, subject.facts.kernel.position
-    groups, wave = int(w.groups[0]), int(max(subject.residency.occupancy.groups[0], 1) * device.compute_units)
+    groups, wave = int(w.groups[0]), subject.wave
     full, rest = divmod(groups, wave)
     if not 0 < rest <= wave / 2 and groups >= device.compute_units:
         return

@@ -21,6 +21,7 @@ from .constraints import Constraint, Padding, padding_of, sizes_of
 from .finding import Finding, one_for_each_place
 from .reading import Reading
 from .static import findings_at_sizes, findings_in_source, races
+from .suppression import unsuppressed
 from .vetted import vetted
 
 Pass = Callable[[Facts], Iterable[Finding]]
@@ -97,6 +98,7 @@ def analyse_kernels(problem: Problem, device: Device, passes: Sequence[Pass]) ->
         for reading in readings:
             findings += findings_in_source(reading)
             findings += (finding for find in passes for finding in find(reading.facts))
+        files = {name: text for reading in readings for name, text in reading.variant.files.items()}
         yield KernelAnalysis(
             name=facts.kernel.name,
             position=facts.kernel.position,
@@ -116,6 +118,6 @@ def analyse_kernels(problem: Problem, device: Device, passes: Sequence[Pass]) ->
             assumptions=tuple(
                 sorted(set(assumptions_of(facts, Data({}), Shortfalls())), key=lambda a: (a.position, a.id))
             ),
-            findings=one_for_each_place(findings),
+            findings=one_for_each_place(unsuppressed(findings, files)),
             facts=facts,
         )

@@ -15,6 +15,7 @@ from ..passes.addresses import without_offset
 from ..passes.domains import loops_of, tests_of, values_of
 from ..passes.facts import Facts, Site
 from ..passes.induction import comparison
+from ..passes.polynomial import add, polynomial
 from ..passes.uniformity import LOCAL_IDS, varies_by_lane
 
 _MAX_CHARACTERS = 120
@@ -125,10 +126,20 @@ def accesses_in(facts: Facts) -> Iterator[AccessSummary]:
             )
 
 
-def stride_along_x(site: Site) -> Value | None:
-    """The bytes between work-items that are neighbours in x, if that is the same for all of them."""
-    terms = [term for term in site.address.terms if LOCAL_IDS[0] in term.index.reads]
-    return terms[0].stride if [term.index for term in terms] == [LOCAL_IDS[0]] else None
+def stride_along(site: Site, d: int) -> Value | None:
+    """The bytes between work-items that are neighbours along d, if that is the same for all of them."""
+    terms = [term for term in site.address.terms if LOCAL_IDS[d] in term.index.reads]
+    return terms[0].stride if [term.index for term in terms] == [LOCAL_IDS[d]] else None
+
+
+def picks_one(test: Value) -> bool:
+    """Whether it compares a local id with what the whole group agrees on, as `lid == 0` does."""
+    compared = comparison(test) if test.op in (Op.EQ, Op.NOT) else None
+    if compared is None or compared[0] is not Op.EQ:
+        return False
+    terms = add(polynomial(compared[1]), polynomial(compared[2]), -1)
+    atoms = {atom for monomial in terms for atom in monomial if varies_by_lane(atom)}
+    return bool(atoms) and atoms <= set(LOCAL_IDS)
 
 
 def is_indirect(site: Site) -> bool:
@@ -142,7 +153,7 @@ def _pattern(site: Site) -> tuple[str, str]:
         return "indirect", "at an index that comes from data"
     if not any(LOCAL_IDS[0] in index.reads for index, _ in site.address.terms):
         return "uniform", "one address for neighbours in x"
-    if (stride := stride_along_x(site)) is None:
+    if (stride := stride_along(site, 0)) is None:
         return "irregular", "not linear in the id in x"
     step = TEXEL_BYTES if site.access.buffer.space == "image" else site.access.bytes
     if stride.op is Op.CONST and abs(stride.number) == step:

@@ -18,14 +18,14 @@ from ..lowering.datatypes import long
 from ..passes.addresses import Term
 from ..passes.domains import values_of
 from ..passes.facts import Facts, Site
-from ..passes.uniformity import LOCAL_IDS
+from ..passes.uniformity import GLOBAL_IDS, LOCAL_IDS
 from ..trace.evaluation.launches import Launches
 from ..trace.measuring.requests import WIDTHS, Request, RequestQuery
 from ..trace.measuring.tables import Tables
 
 _POINTS = 1 << 11
 _PADS = (1, 2, 3, 4, 8)
-_LEAST_CONFLICT = 1.9
+_LEAST_CONFLICT, _MILD_CONFLICT = 1.9, 2.5
 
 
 class Conflict(NamedTuple):
@@ -38,6 +38,10 @@ class Conflict(NamedTuple):
     """0 if no padding helps."""
     ways_left: float
     padded: dict[Site, Site]
+
+    @property
+    def is_mild(self) -> bool:
+        return self.ways <= _MILD_CONFLICT
 
     @property
     def evidence(self) -> str:
@@ -57,6 +61,12 @@ class Conflict(NamedTuple):
 def at_address(site: Site, base: Value, terms: Iterable[Term]) -> Site:
     parts = (binary(Op.MUL, cast(index, Scalar.LONG), stride) for index, stride in terms)
     return replace(site, offset=reduce(lambda a, b: binary(Op.ADD, a, b), parts, base))
+
+
+def adjacent(site: Site, start: int = 0) -> Site:
+    """With adjacent elements along x, and the same steps from one iteration to the next."""
+    steps = [term for term in site.address.terms if term.index.op is Op.COUNTER]
+    return at_address(site, long(start), [Term(GLOBAL_IDS[0], long(site.access.bytes)), *steps])
 
 
 def moved(site: Site, place: Callable[[Value], Value]) -> Site:

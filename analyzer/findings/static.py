@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..arrays import Array
-from ..ir.printing import show
 from ..ir.values import Op
 from ..passes.facts import Site
 from ..passes.uniformity import varies_by_lane
@@ -14,25 +13,32 @@ from ..problem.names import spell_shape
 from ..safety.reasons import reason_for
 from ..safety.vetting import Vetting
 from .constraints import DEPENDS, RACES, Sizes, unguarded_site
-from .description import is_indirect, stride_along_x
 from .doubles import accidental_doubles
+from .faults.atomics import atomics_in_source
+from .faults.coalescing import uncoalesced_in_source
+from .faults.functions import powers_in
+from .faults.staging import unshared_in
+from .faults.sums import sums_in
+from .faults.trees import outside_trees, trees_in
 from .finding import Finding
 from .layouts import conflicts_in
 from .reading import Reading, names_read
 
-TRANSPOSE = (
-    "let neighbours in x use adjacent elements: swap the ids, transpose the data or stage it in local memory"
-)
 _CURES = {
     "race": "write to another buffer than is read, give each cell one writer, or use an atomic",
     "missing-barrier": "put a barrier with that memory's fence between the two accesses",
 }
 _USUAL_GROUP_SIZE = 256
-_MILD_CONFLICT = 2.5
 
 
 def findings_in_source(reading: Reading) -> Iterator[Finding]:
-    yield from _uncoalesced(reading)
+    facts = reading.facts
+    yield from uncoalesced_in_source(reading)
+    yield from (each.finding for each in sums_in(facts))
+    yield from (tree.finding for tree in trees_in(facts))
+    yield from atomics_in_source(reading)
+    yield from powers_in(facts.kernel)
+    yield from unshared_in(facts)
     yield from accidental_doubles(reading)
     yield from _arrays_in_memory(reading)
     for d in range(0 if reading.required_size else reading.dimensions):
@@ -92,23 +98,6 @@ def array_in_memory(site: Site) -> Finding:
     )
 
 
-def _uncoalesced(reading: Reading) -> Iterator[Finding]:
-    for site in reading.facts.sites:
-        access, stride = site.access, stride_along_x(site)
-        if access.buffer.space != "global" or not site.emitted or stride is None or is_indirect(site):
-            continue
-        step = reading.number(stride)
-        if step is None or abs(step) >= max(reading.device.sector_bytes, 4 * access.bytes):
-            evidence = (
-                f"neighbouring work-items {_verb(site)} {access.buffer.name} {show(stride)} bytes apart"
-            )
-            yield Finding("uncoalesced-access", access.position, evidence, TRANSPOSE)
-
-
-def _verb(site: Site) -> str:
-    return {"load": "read", "store": "write", "atomic": "update"}[site.access.kind]
-
-
 def _most_usual(reading: Reading, sizes: Sizes) -> int:
     """The allowed shape that is nearest to whole warps along x, and then to the usual group size."""
     shapes = sizes.allowed
@@ -119,11 +108,13 @@ def _most_usual(reading: Reading, sizes: Sizes) -> int:
 
 
 def _bank_conflicts(reading: Reading, shape: Array) -> Iterator[Finding]:
-    known = tuple(site for site in reading.facts.sites if not names_read([site.offset], Op.ARG))
+    known = tuple(
+        site for site in outside_trees(reading.facts).sites if not names_read([site.offset], Op.ARG)
+    )
     at = spell_shape(shape[: reading.dimensions])
     launch = reading.launches(shape[None])
     for conflict in conflicts_in(replace(reading.facts, sites=known), launch, reading.device):
-        if conflict.pad_bytes or conflict.ways > _MILD_CONFLICT:
+        if conflict.pad_bytes or not conflict.is_mild:
             position = conflict.site.access.position
             yield Finding(
                 "bank-conflict", position, f"{conflict.evidence} in groups of {at}", conflict.action

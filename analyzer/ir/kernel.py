@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import builtins
 import zlib
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -192,6 +192,8 @@ class Kernel:
     """Tests of sizes, tuning macros and arguments, without which it aborts."""
     double_literals: tuple[tuple[Position, str], ...] | None = None
     """Of C++, whose tree does not show what a kernel reaches. Empty if it also has a double variable."""
+    costly: Mapping[Value, Position] = field(default_factory=dict)
+    """Where the source first asks for each division and each `call`."""
 
     @property
     def entry(self) -> Block:

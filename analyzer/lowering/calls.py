@@ -44,7 +44,7 @@ def call(context: Context, node: Node) -> Operand:
     if known := built_in(name):
         counts, function = known
         if len(operands) in counts:
-            return function(context, node, *operands)
+            return context.noted(function(context, node, *operands), node)
     if overloads or known:
         raise Fault(f"'{name}' does not take {len(operands)} argument{'s' * (len(operands) != 1)}")
     if prototype := context.unit.prototypes.get(name):

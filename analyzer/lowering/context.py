@@ -77,6 +77,7 @@ class Context(BlockBuilder):
         """The variables of the innermost scope."""
         self.arrays: dict[Buffer, None] = {}
         self.assumptions: set[Assumption] = set()
+        self.costly: dict[Value, Position] = {}
         self.required_size: tuple[Value, Value, Value] | None = None
         self.named_dimensions: set[int] = set()
         self.sub_group_size: Value | None = None
@@ -166,6 +167,13 @@ class Context(BlockBuilder):
     def assume(self, id_: str, at: Node, text: str) -> None:
         if self.is_live:
             self.assumptions.add(Assumption(id_, self.position(at), text))
+
+    def noted(self, operand: Operand, at: Node) -> Operand:
+        """The result of a built-in or a division, whose place findings name."""
+        for part in operand[1] if self.is_live else ():
+            if isinstance(part, Value) and part.op in (Op.CALL, Op.DIV, Op.REM) and part not in self.costly:
+                self.costly[part] = self.position(at)
+        return operand
 
     def serial(self) -> int:
         self._serial += 1

@@ -167,7 +167,7 @@ def _update(context: Context, target: Node, op: str, operand: Operand) -> tuple[
     if storage := _in_cells(context, target):
         if op:
             old = storage.type, context.parts(storage)
-            operand = apply(context, op, old, operand)
+            operand = context.noted(apply(context, op, old, operand), target)
         new = convert(context, operand, storage.type)
         context.variables[storage], storage.is_written = new[1], True
         return old, new
@@ -178,7 +178,7 @@ def _update(context: Context, target: Node, op: str, operand: Operand) -> tuple[
     where = place(context, target)
     if op:
         old = load(context, where, target)
-        operand = apply(context, op, old, operand)
+        operand = context.noted(apply(context, op, old, operand), target)
     new = convert(context, operand, where.type)
     store(context, where, new[1], target)
     return old, new
@@ -194,7 +194,8 @@ def _binary(context: Context, node: Node) -> Operand:
         return logical(context, node)
     left, right = context.value(node.left), context.value(node.right)
     if type(left[0]) is Number is type(right[0]):
-        return operate(op, left, right)
+        result = operate(op, left, right)
+        return context.noted(result, node) if op in "/%" else result
     return apply(context, op, left, right)
 
 

@@ -151,6 +151,7 @@ def in_rounds(
                 frozenset(context.named_dimensions),
                 context.sub_group_size,
                 context.flat_sizes,
+                costly=context.costly,
             )
     raise Fault(f"what the kernel's loops change is not settled after {MAX_ROUNDS} readings")
 

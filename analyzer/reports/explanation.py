@@ -6,6 +6,7 @@ from typing import TextIO
 from ..findings.account import Account, Roofline
 from ..findings.annotation import Line
 from ..findings.explained import Explained
+from ..findings.finding import Finding
 from ..problem.names import shape_text
 from ..search.ranking import Ranking
 from ..words import worded
@@ -33,11 +34,39 @@ def write_explanation(out: TextIO, explanation: Explained, form: str) -> None:
         [f"{'  ' * bool(place)}{line}" for place, line in enumerate(explanation.verdict)],
         text_table(["", *names], summary(accounts, ranking)),
         text_table(["ms alone", *names, ""], _terms(accounts)),
-        [f"Roofline at {account.name}: {roofline_text(account.roofline)}" for account in accounts],
+        [line for account in accounts for line in _roofline(account)],
         [f"Source at {at.name}:", *_source(at.lines)],
-        [*map(str, at.findings)] or [f"No findings at {at.name}."],
+        *map(_finding, at.findings),
+        [f"No findings at {at.name}."] * (not at.findings),
+        *_findings_beside(at, explanation.against),
         remarks(ranking),
     )
+
+
+def _roofline(account: Account) -> Iterator[str]:
+    yield f"Roofline at {account.name}: {roofline_text(account.roofline)}"
+    if account.limit:
+        yield f"  held there by {account.limit}"
+
+
+def _finding(finding: Finding) -> list[str]:
+    parts = {"cause": finding.cause, "action": finding.action, "gain": f"{finding.gain:.2f}x, predicted"}
+    return [
+        f"{finding.position}: warning: {finding.evidence} [{finding.id}]",
+        *(f"  {name + ':':8}{text}" for name, text in parts.items() if text),
+    ]
+
+
+def _findings_beside(at: Account, other: Account | None) -> Iterator[list[str]]:
+    """In full only where they are new."""
+    if other and (at.findings or other.findings):
+        known = {(finding.position, finding.id) for finding in at.findings}
+        old = [finding for finding in other.findings if (finding.position, finding.id) in known]
+        yield [
+            f"At {other.name}:" if other.findings else f"No findings at {other.name}.",
+            *(f"  line {f.position.line} still gains {f.gain:.2f}x [{f.id}]" for f in old),
+        ]
+        yield from (_finding(finding) for finding in other.findings if finding not in old)
 
 
 def explanation_document(explanation: Explained) -> dict[str, object]:
@@ -46,9 +75,14 @@ def explanation_document(explanation: Explained) -> dict[str, object]:
 
 
 def full_names(accounts: Sequence[Account]) -> list[str]:
-    return [
-        f"{account.name} stands for {account.label}" for account in accounts if account.candidate.settings
-    ]
+    names = []
+    for account in accounts:
+        roles = ["the baseline"] * account.is_baseline + ["the best"] * account.is_best
+        if account.candidate.settings:
+            names.append(", ".join([f"{account.name} stands for {account.label}", *roles]))
+        elif roles:
+            names.append(f"{account.name} is {' and '.join(roles)}")
+    return names
 
 
 def summary(accounts: Sequence[Account], ranking: Ranking) -> list[list[str]]:

@@ -84,7 +84,9 @@ def fragment(explanation: Explained) -> str:
                 below,
             ),
             _plot(
-                "Roofline", plots.svg(plots.roofline, accounts, inches=(4.2, 3.5)), roofline_text(at.roofline)
+                "Roofline",
+                plots.svg(plots.roofline, accounts, inches=(4.2, 3.5)),
+                roofline_text(at.roofline) + f", held there by {at.limit}" * bool(at.limit),
             ),
         ],
         [section(f"Source at {at.name}", "".join(_source(at)), "wide"), _graph(at)],
@@ -139,9 +141,10 @@ def _graph(account: Account) -> str:
 def _findings(account: Account) -> Iterator[str]:
     for finding in account.findings:
         place = f"{Path(finding.position.file).name}, line {finding.position.line} [{finding.id}]"
+        words = filter(None, [finding.cause, finding.action])
         yield (
             f'<div class="finding"><div class="gain" title="predicted gain">{finding.gain:.2f}&times;</div>'
-            f"<div><b>{escape(finding.evidence)}</b><br>{escape(finding.action)}"
+            f"<div><b>{escape(finding.evidence)}</b><br>{'<br>'.join(map(escape, words))}"
             f'<p class="aside">{escape(place)}</p></div></div>'
         )
 

@@ -49,6 +49,38 @@ _GUIDES = {
         "The global size cannot be rounded up, which may rule out the fastest sizes.",
         "Pass the problem's size as an argument, and skip the work of global ids past it.",
     ),
+    "global-accumulator": (
+        "The compiler must store it in each iteration, since another pointer might read it.",
+        "Keep the sum in a private variable, and store it once after the loop.",
+    ),
+    "missing-restrict": (
+        "A load cannot be issued before an earlier store, so each waits for memory in turn.",
+        "Declare the pointer arguments restrict, if the host never passes overlapping memory.",
+    ),
+    "contended-atomic": (
+        "Atomics on one cell run one after another, across the whole device.",
+        "Combine within the work-group in local memory first, and update global memory once a group.",
+    ),
+    "scattered-tree": (
+        "Every warp runs every step, or queues for a bank.",
+        "Start with a distance of half the group and halve it, so that the first work-items stay active.",
+    ),
+    "missed-reuse": (
+        "Each load takes an instruction and a pass through the cache, even where it hits.",
+        "Let each work-item compute several results, or share a tile in local memory.",
+    ),
+    "slow-function": (
+        "A general function or a division takes many instructions.",
+        "Write the cheaper form that the message gives, such as x * x for pow(x, 2).",
+    ),
+    "needless-local-memory": (
+        "It costs stores, loads, room and barriers.",
+        "Use a private variable, or read the global buffer itself.",
+    ),
+    "idle-lanes": (
+        "A warp takes as long for one active lane as for all.",
+        "Fill whole warps with the work-items that take the same path.",
+    ),
     "size-constraint": (
         "A host or a driver that chooses another size gets a wrong result without an error.",
         "Declare the size with reqd_work_group_size, or derive tiles and strides from get_local_size.",

@@ -80,7 +80,7 @@ def _function(
             context.loaded(item, node) if name.startswith("__") else plain(context, item, node, name)
             for item in given
         )
-        return built_in[1](context, node, *values)
+        return context.noted(built_in[1](context, node, *values), node)
     if choice:
         return invoke(context, choice.instance, overloads, given, node, this)
     if overloads.candidates or built_in:

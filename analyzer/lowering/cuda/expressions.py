@@ -171,7 +171,7 @@ def _operation(context: CudaContext, op: str, left: Item, right: Item, at: Node)
         if not all(converter(context, each, None) for each in (left, right) if isinstance(each[0], Class)):
             refuse(op, [left, right])
     result = apply(context, op, plain(context, left, at, op), plain(context, right, at, op))
-    return with_global_ids(result) if op in ("+", "*") else result
+    return with_global_ids(result) if op in ("+", "*") else context.noted(result, at)
 
 
 def _binary(context: CudaContext, node: Node) -> Item:

@@ -1,0 +1,164 @@
+"""Warps that do their work with most lanes idle."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+
+from ...ir.build import TRUE, binary, cast, const
+from ...ir.values import Op, Value, walk
+from ...passes.domains import Domain, Repeat, loops_of, tests_of
+from ...passes.facts import Site, find_facts
+from ...passes.flow import NaturalLoop
+from ...passes.polynomial import add, polynomial, value_of
+from ...passes.uniformity import GLOBAL_IDS, LOCAL_IDS, varies_by_lane, varies_in_launch
+from ...problem.names import shape_text
+from ...search.customary import is_customary
+from ..description import in_words, picks_one
+from ..drafts import Draft, change_of, changed, group_sum
+from ..finding import Finding
+from ..subject import Subject
+
+_MOST_ACTIVE = 0.55
+_FEWEST_TRIPS = 8
+_COMBINING = (Op.ADD, Op.SUB, Op.MUL, Op.MIN, Op.MAX, Op.AND, Op.OR, Op.XOR)
+_CAUSE = "a warp takes as long for one active lane as for all"
+
+
+def idle_lanes(subject: Subject) -> Iterator[Finding]:
+    warp = subject.space.device.warp_size
+    filled = prod(subject.shape) / np.ceil(prod(subject.shape) / warp)
+    if filled <= _MOST_ACTIVE * warp:
+        yield from _small_group(subject, filled / warp)
+        return
+    cost: dict[Domain, float] = defaultdict(float)
+    for work, count in subject.facts.work.items():
+        cost[work.domain] += count * subject.trace.counts(work.domain).warps[0]
+    for domain in sorted(cost, key=lambda domain: -cost[domain])[:1]:
+        counts = subject.trace.counts(domain)
+        if counts.warps[0] and (active := counts.items[0] / counts.warps[0] / filled) <= _MOST_ACTIVE:
+            for test in tests_of(domain):
+                if found := _serial_loop(subject, domain, test) or _periodic_test(subject, test, active):
+                    yield found
+                    return
+
+
+def _small_group(subject: Subject, share: float) -> Iterator[Finding]:
+    sizes = subject.shapes.launches.candidates.local_size
+    whole = is_customary(sizes) & (sizes.prod(axis=1) % subject.space.device.warp_size == 0)
+    if len(rows := np.flatnonzero(whole & subject.shown)):
+        times = subject.times_in(subject.shapes.take(rows))
+        yield Finding(
+            "idle-lanes",
+            subject.facts.kernel.position,
+            f"a work-group of {shape_text(subject.problem, subject.shape)} fills {share:.0%} of its warps",
+            f"launch it in work-groups of {shape_text(subject.problem, sizes[rows[times.argmin()]])}",
+            float(subject.estimate.time_ms[0] / times.min()),
+            _CAUSE,
+        )
+
+
+def _periodic_test(subject: Subject, test: Value, active: float) -> Finding | None:
+    """A test on a remainder of the id, in a kernel whose work-items do not cooperate."""
+    facts, id_ = subject.facts, GLOBAL_IDS[0]
+    if facts.syncs or subject.scope.data.is_guess(test) or LOCAL_IDS[0] in facts.sources:
+        return None
+    parts = (v for v in walk([test]) if v.op in (Op.REM, Op.AND) and v.type.is_integer)
+    part = next((v for v in parts if id_ in v.args[0].gist and not varies_in_launch(v.args[1])), None)
+    if part is None:
+        return None
+    period = int(subject.scope.column(part.args[1])[0])
+    period = 1 << period.bit_length() if part.op is Op.AND else period
+    width = int(subject.space.wanted[0, 0])
+    if not 1 < period <= width // subject.space.device.warp_size:
+        return None
+    named = f"the test {words}" if len(words := in_words(test)) < 50 else "a test on a remainder of the id"
+    evidence = f"{named} leaves {active:.0%} of a warp's lanes active"
+    stores = [site for site in facts.sites if site.access.kind != "load"]
+    if all(test in site.domain for site in stores if site.access.buffer.space != "private"):
+        if not (passing := _passing(subject, test, period)):
+            return None
+        scaled = binary(Op.ADD, binary(Op.MUL, id_, const(period)), const(passing[0]))
+        draft = changed(facts.kernel, change_of({id_: scaled}))
+        gain = subject.gain_of(find_facts(draft), factors=(period / len(passing), 1, 1))
+        action = "launch only the work-items that pass it, and compute their index from the id"
+    else:
+        # Each warp of a run of `period` takes one remainder.
+        warp = subject.space.device.warp_size
+        lane, run = binary(Op.REM, id_, const(warp)), binary(Op.DIV, id_, const(warp * period))
+        remainder = binary(Op.REM, binary(Op.DIV, id_, const(warp)), const(period))
+        place = binary(Op.MUL, binary(Op.ADD, binary(Op.MUL, run, const(warp)), lane), const(period))
+        gain = subject.gain_of(
+            find_facts(changed(facts.kernel, change_of({id_: binary(Op.ADD, place, remainder)})))
+        )
+        action = f"renumber the work so that each run of {warp} work-items takes the same branch"
+    places = [site.access.position for site in facts.sites if test in site.domain]
+    places += [loop.position for loop in facts.loops if test in loop.domain]
+    return Finding("idle-lanes", min(places, default=facts.kernel.position), evidence, action, gain, _CAUSE)
+
+
+def _passing(subject: Subject, test: Value, period: int) -> list[int]:
+    """The remainders for which it holds, if they alone decide."""
+    if any(varies_in_launch(source) and source is not GLOBAL_IDS[0] for source in test.gist):
+        return []
+    holds = subject.scope.child(None, {GLOBAL_IDS[0]: np.arange(period, dtype=np.int32)[None]})(test)
+    return np.flatnonzero(holds).tolist()
+
+
+def _serial_loop(subject: Subject, domain: Domain, test: Value) -> Finding | None:
+    """A loop that one work-item of each group runs, and whose iterations the group could share."""
+    loops = loops_of(domain[domain.index(test) :])
+    if not picks_one(test) or not loops or (trips := subject.trips(loops[0])) < _FEWEST_TRIPS:
+        return None
+    facts, draft, counter = subject.facts, Draft(subject.facts), loops[0].counter
+    inside = [s for s in facts.sites if any(each.counter is counter for each in loops_of(s.domain))]
+    loop, items = draft.loop_of(counter), prod(subject.shape)
+    if not inside or len(loops[0].limits) != 1 or not _are_independent(inside, loops[0]):
+        return None
+    steps, sums = _variables(loop)
+    stored = frozenset[Value]().union(
+        *(v.reads for s in inside for v in s.access.values if s.access.kind != "load")
+    )
+    if not steps or len(steps) + len(sums) < len(loop.header.phis) or not stored.isdisjoint(sums):
+        return None
+    own = binary(Op.ADD, LOCAL_IDS[0], binary(Op.MUL, LOCAL_IDS[1], const(subject.shape[0])))
+    for phi, step in steps.items():
+        incoming = loop.header.phis[phi]
+        for source, value in incoming.items():
+            start, times = (phi, const(items)) if source is loop.latch else (value, own)
+            incoming[source] = binary(Op.ADD, start, binary(Op.MUL, step, cast(times, phi.type)))
+    for source, target, condition in draft.ways_to(inside[0].access):
+        if source not in loop.blocks and any(map(picks_one, walk([condition]))):
+            draft.decide(source, target, TRUE)
+    draft.surround(after=group_sum(subject.shape, "float", times=len(sums)) if sums else "")
+    return Finding(
+        "idle-lanes",
+        loop.header.position,
+        f"one work-item of each {items} runs this loop's {trips:,.0f} iterations while the others idle",
+        "share the iterations among the work-group" + ", and combine the results in a tree" * bool(sums),
+        subject.gain_of(draft.finished()),
+        _CAUSE,
+    )
+
+
+def _are_independent(sites: list[Site], loop: Repeat) -> bool:
+    """Whether no iteration loads from a buffer that another stores to, at another cell."""
+    for store in (site for site in sites if site.access.kind == "store"):
+        if any(s.access.buffer is store.access.buffer and s.offset is not store.offset for s in sites):
+            return False
+    return not any(varies_by_lane(limit) for limit in loop.limits)
+
+
+def _variables(loop: NaturalLoop) -> tuple[dict[Value, Value], list[Value]]:
+    """The phis that move by a fixed step, with it, and those that only gather a result."""
+    steps, sums, phis = {}, [], loop.header.phis
+    inner = {phi for block in loop.blocks for phi in block.phis}
+    for phi, incoming in phis.items():
+        update = incoming[loop.latch]
+        step = value_of(add(polynomial(update), {(phi,): 1}, -1), phi.type) if phi.type.is_integer else None
+        if step is not None and inner.isdisjoint(step.reads) and not any(s.op is Op.LOAD for s in step.gist):
+            steps[phi] = step
+        elif update.op in _COMBINING and phi in update.args and sum(phi in a.reads for a in update.args) == 1:
+            sums.append(phi)
+    return steps, sums

@@ -1,0 +1,18 @@
+// A division by an argument.
+__kernel void before(__global const float *a, __global const float *b, __global float *out, int n)
+{
+    int i = get_global_id(0);
+    float x = a[i], sum = 0;
+    for (int k = 1; k <= 64; k++)
+        sum += fabs(x - k / 64.0f) / n;
+    out[i] = sum;
+}
+
+__kernel void after(__global const float *a, __global const float *b, __global float *out, int n)
+{
+    int i = get_global_id(0);
+    float x = a[i], sum = 0, scale = 1.0f / n;
+    for (int k = 1; k <= 64; k++)
+        sum += fabs(x - k / 64.0f) * scale;
+    out[i] = sum;
+}
