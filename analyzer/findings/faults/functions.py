@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...errors import Position
 from ...frontend.options import compiler_flags
 from ...ir.build import binary, const
-from ...ir.costs import CALLS
+from ...ir.built_ins import CALLS
 from ...ir.kernel import Kernel
 from ...ir.printing import show
 from ...ir.types import Scalar
