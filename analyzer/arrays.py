@@ -24,6 +24,26 @@ def distinct_rows(columns: Iterable[Array], length: int) -> tuple[Array, Array]:
     return first, inverse
 
 
+def distinct(*arrays: Array) -> Array:
+    """Their values, sorted. `np.unique` hashes them, which takes many times as long."""
+    values = np.sort(np.concatenate([array.ravel() for array in arrays]))
+    return values.take(run_starts(values))
+
+
+def first_of_each(table: Array) -> Array:
+    """The places of its distinct rows, in their order. `np.unique` would compare them as bytes."""
+    order = np.lexsort(table.T[::-1])
+    table = table[order]
+    return np.asarray(order[np.append(True, (table[1:] != table[:-1]).any(axis=1))[: len(order)]])
+
+
+def run_starts(keys: Array) -> Array:
+    """Where each run of equal keys begins."""
+    is_first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], is_first[1:])
+    return is_first.nonzero()[0]
+
+
 def ragged_range(counts: Array) -> tuple[Array, Array]:
     """For counts [2, 3]: the owners [0, 0, 1, 1, 1] and the places [0, 1, 0, 1, 2]."""
     owner = np.repeat(np.arange(len(counts)), counts)
@@ -37,5 +57,5 @@ def ceil_div(dividend: Any, divisor: Any) -> Any:
 def split_by(keys: Array) -> list[tuple[int, Array]]:
     """Each distinct integer with the rows that have it."""
     order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    return list(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
+    starts = run_starts(keys[order])
+    return list(zip(keys[order[starts]].tolist(), np.split(order, starts[1:]), strict=False))

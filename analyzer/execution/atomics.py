@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, run_starts
 from ..ir.kernel import Update
 from ..ir.semantics import OPERATIONS
 from ..ir.values import Op
 from .budget import Budget
-from .lanes import run_starts
 
 
 def apply(

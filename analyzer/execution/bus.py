@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, run_starts
 from ..ir.kernel import Access, Buffer
 from .budget import Budget
 from .contents import Contents, junk_at
 from .faults import Fault, Journal, JunkRead, fault_at, is_on_chip, worst_of
-from .lanes import Crowd, Lanes, run_starts
+from .lanes import NOWHERE, Crowd, Lanes
 from .memory import CELL_BITS, Memory, Touch
 from .operations import held_as
 from .program import Program
@@ -35,6 +35,12 @@ class Surroundings:
     lockstep: bool
 
 
+def _initial(around: Surroundings, buffer: Buffer, touch: Touch) -> Array:
+    if is_on_chip(buffer) and buffer.data is None:
+        return junk_at(around.fills[touch.lanes.launch], touch.offsets, touch.type)
+    return around.contents.at(buffer, touch.offsets, touch.type)
+
+
 class Bus:
     def __init__(self, program: Program, around: Surroundings, journal: Journal) -> None:
         self._program, self._around, self._journal = program, around, journal
@@ -42,7 +48,7 @@ class Bus:
         self._memories: dict[Buffer, Memory] = {}
         self._group_ids = np.zeros((0, 3), int)
         self._has_read_junk = np.zeros(0, bool)
-        self._least = {buffer: limit.min() for buffer, limit in around.limits.items()}
+        self._least = {buffer: int(limit.min()) for buffer, limit in around.limits.items()}
         self._made_up = {
             id(access): any(
                 not is_on_chip(b) and around.contents.known(b) is None
@@ -105,13 +111,8 @@ class Bus:
                 groups[tuple(self._group_ids[group].tolist())] = None
 
     def _memory(self, buffer: Buffer, owners: int = 0, size_bytes: int = 0) -> Memory:
-        usage, initial = self._program.usage[buffer], partial(self._initial, buffer)
+        usage, initial = self._program.usage[buffer], partial(_initial, self._around, buffer)
         return Memory(buffer, usage, self._journal, initial, owners, size_bytes)
-
-    def _initial(self, buffer: Buffer, touch: Touch) -> Array:
-        if is_on_chip(buffer) and buffer.data is None:
-            return junk_at(self._around.fills[touch.lanes.launch], touch.offsets, touch.type)
-        return self._around.contents.at(buffer, touch.offsets, touch.type)
 
     def _access(
         self, access: Access, buffer: Buffer, lanes: Lanes, operands: list[Array], now: int, budget: Budget
@@ -122,7 +123,7 @@ class Bus:
             self._journal.weighed[site].append(lanes.launch << CELL_BITS | offsets & (1 << CELL_BITS) - 1)
         checks, records = (buffer.space != "private",) * 2
         if buffer.space == "local" and access.kind == "load":
-            checks, records = (site in loads for loads in self._program.unfenced)
+            checks, records = site in self._program.unfenced[0], site in self._program.unfenced[1]
             if memory is not None and site in self._program.indirect:
                 self._note_filled(site, memory, lanes)
         kind = "sparse" if buffer in self.outputs else "watched" if checks or records else "plain"
@@ -138,19 +139,19 @@ class Bus:
                 memory.store(touch, operands[1 + number])
                 continue
             if memory is None:
-                found, unwritten = self._initial(buffer, touch), outside
+                found, unwritten = _initial(self._around, buffer, touch), outside
             elif access.update:
                 wanted = access.update.old in self._program.flow.live
                 found, unwritten = memory.update(touch, operands[1:], wanted, budget)
             else:
                 found, unwritten = memory.load(touch, checks, records)
-            results.append(
-                self._with_junk(buffer, touch, found, unwritten if is_on_chip(buffer) else outside)
-            )
+            if len(places := unwritten if is_on_chip(buffer) else outside):
+                self._put_junk(buffer, touch, found, places)
+            results.append(found)
         return results
 
-    def _with_junk(self, buffer: Buffer, touch: Touch, found: Array, places: Array) -> Array:
-        if len(places) and not (is_on_chip(buffer) and buffer.data is not None):
+    def _put_junk(self, buffer: Buffer, touch: Touch, found: Array, places: Array) -> None:
+        if not (is_on_chip(buffer) and buffer.data is not None):
             lanes = touch.lanes
             found[places] = junk_at(
                 self._around.fills[lanes.launch[places]], touch.offsets[places], touch.type
@@ -158,21 +159,22 @@ class Bus:
             self.note_junk(
                 lambda at: fault_at("unwritten-read", touch.access, buffer, touch.offsets[at]), lanes, places
             )
-        return found
 
     def _bounded(
         self, access: Access, site: int, buffer: Buffer, lanes: Lanes, offsets: Array
     ) -> tuple[Array, Array]:
         """The offsets to use, and the places that went outside."""
-        nowhere, limits = np.zeros(0, int), self._around.limits.get(buffer)
+        limits = self._around.limits.get(buffer)
         if buffer.space == "image" or (self._made_up[id(access)] and not is_on_chip(buffer)):
-            return offsets, nowhere
+            return offsets, NOWHERE
         if limits is None:
             launches, starts = lanes.launches
             reach = self._journal.reach[site]
             reach[launches] = np.maximum(reach[launches], np.maximum.reduceat(offsets, starts) + access.bytes)
-        if offsets.min() >= 0 and (limits is None or offsets.max() + access.bytes <= self._least[buffer]):
-            return offsets, nowhere
+        # Without their sign, negative offsets are the highest.
+        unsigned = offsets.view(np.uint64)
+        if unsigned.item(unsigned.argmax()) + access.bytes <= self._least.get(buffer, 1 << 63):
+            return offsets, NOWHERE
         room = np.inf if limits is None else limits[lanes.launch]
         outside = np.flatnonzero((offsets < 0) | (offsets + access.bytes > room))
         if len(outside) and not self._made_up[id(access)]:

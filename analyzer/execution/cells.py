@@ -39,9 +39,6 @@ class Cells:
         """At least the hashed cells that are in use."""
         return self._most
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._columns
-
     def keys(self, rows: Array) -> Array:
         return rows if self.is_dense else self._keys[rows] - 1
 

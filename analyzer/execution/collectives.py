@@ -6,9 +6,9 @@ from functools import cache, partial
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, run_starts
 from ..ir.kernel import Sync
-from .lanes import Lanes, run_starts
+from .lanes import Lanes
 
 Collective = Callable[["Teams", Sequence[Array], int], list[Array]]
 """Of the teams, the operands, and how many of those are components of the first."""

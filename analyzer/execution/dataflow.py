@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from ..ir.kernel import Access, Block, Buffer, Kernel, Sync
 from ..ir.values import Op, Value, walk
-from ..passes.flow import Flow
+from ..passes.flow import NaturalLoop, natural_loops
 
 REGISTERS = frozenset({Op.PHI, Op.LOAD, Op.UNKNOWN})
 """The values that a block defines. All others follow from these and from the launch."""
@@ -32,8 +32,7 @@ def results_of(effect: Access | Sync) -> tuple[Value, ...]:
 
 class Dataflow:
     def __init__(self, kernel: Kernel) -> None:
-        shape = Flow(kernel)
-        self.blocks, self.loops = shape.blocks, list(shape.loops.values())
+        self.blocks = list(kernel.blocks)
         self.effects = [effect for block in self.blocks for effect in block.effects]
         self.conditions = [test for block in kernel.blocks for test in block.exits.values()]
         self.inputs: dict[Value, list[Value]] = defaultdict(list)
@@ -46,8 +45,14 @@ class Dataflow:
         acting = [e for e in self.effects if isinstance(e, Sync) or e.kind != "load"]
         self.roots = [*self.conditions, *(value for effect in acting for value in operands_of(effect))]
         """All that decides a branch or is stored."""
-        self.live = set(self.below(self.roots))
-        self._feeders = self._find_feeders()
+
+    @cached_property
+    def live(self) -> set[Value]:
+        return set(self.below(self.roots))
+
+    @cached_property
+    def loops(self) -> list[NaturalLoop]:
+        return list(natural_loops(self.blocks).values())
 
     def below(self, roots: Iterable[Value]) -> Iterator[Value]:
         """Each value that flows into `roots` other than by way of memory."""
@@ -66,7 +71,8 @@ class Dataflow:
         """The buffers whose contents flow into a live value."""
         return self._feeders.get(value, _NONE)
 
-    def _find_feeders(self) -> dict[Value, frozenset[Buffer]]:
+    @cached_property
+    def _feeders(self) -> dict[Value, frozenset[Buffer]]:
         accesses = [effect for effect in self.effects if isinstance(effect, Access)]
         read = {result: access.targets for access in accesses for result in results_of(access)}
         stores = [access for access in accesses if access.kind != "load"]

@@ -6,10 +6,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, run_starts
 from ..errors import Position
 from ..ir.kernel import Access, Buffer
-from .lanes import Lanes, run_starts
+from .lanes import Lanes
 
 FaultId = Literal["overrun", "unwritten-read", "race", "missing-barrier", "divergent-barrier"]
 

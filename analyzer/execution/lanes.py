@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array, ragged_range
+from ..arrays import Array, ragged_range, run_starts
 from ..ir.kernel import AddressSpace
+
+NOWHERE = np.zeros(0, int)
+"""No places among some lanes."""
 
 
 class Crowd:
@@ -35,23 +38,34 @@ class Lanes:
 
     def __init__(self, crowd: Crowd, index: Array) -> None:
         self.crowd, self.index = crowd, index
+        self.invariants: dict[object, Any] = {}
+        """Their share of what stays the same throughout a run."""
 
     def __len__(self) -> int:
         return len(self.index)
 
-    def where(self, mask: Array) -> "Lanes":
-        return Lanes(self.crowd, self.index[mask])
+    def where(self, chosen: Array) -> "Lanes":
+        return Lanes(self.crowd, self.index[chosen])
 
-    def spread(self, values: Any) -> Array:
-        return values if np.ndim(values) else np.full(len(self.index), values)
+    def spread(self, values: Array) -> Array:
+        return values if values.ndim else values.repeat(len(self.index))
 
     @cached_property
     def group(self) -> Array:
-        return np.asarray(self.crowd.group[self.index])
+        return self.crowd.group.take(self.index)
 
     @cached_property
     def launch(self) -> Array:
-        return np.asarray(self.crowd.launch[self.group])
+        return self.crowd.launch.take(self.group)
+
+    @cached_property
+    def groups(self) -> Array:
+        """Those that are present."""
+        return self.group.take(run_starts(self.group))
+
+    @cached_property
+    def marked_launches(self) -> Array:
+        return np.asarray(self.crowd.launch[self.groups[self.crowd.is_marked[self.groups]]])
 
     @cached_property
     def item(self) -> Array:
@@ -86,19 +100,14 @@ class Register:
 
     def read(self, lanes: Lanes) -> Any:
         if lanes is not self._lanes:
-            if self._lanes is lanes.crowd.everyone and not np.ndim(self._part):
+            if self._lanes is lanes.crowd.everyone and not self._part.ndim:
                 return self._part
-            self._part, self._lanes = self._spread()[lanes.index], lanes
+            self._part, self._lanes = self._spread().take(lanes.index), lanes
         return self._part
 
     def _spread(self) -> Array:
         if self._all is None:
-            self._all = np.zeros(len(self._lanes.crowd.everyone), self._part.dtype)
+            self._all = np.zeros(len(self._lanes.crowd.group), self._part.dtype)
         if not self._is_spread:
             self._all[self._lanes.index], self._is_spread = self._part, True
         return self._all
-
-
-def run_starts(keys: Array) -> Array:
-    """Where each run of equal keys begins."""
-    return np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array, ceil_div
+from ..arrays import Array, ceil_div, first_of_each
 from ..ir.kernel import Access, Block, Sync
 from ..ir.values import Op, Value
 from ..trace.evaluation.launches import Launches
@@ -23,6 +23,7 @@ from .tapes import Exit, Tape
 
 _LEAST_OUTCOMES, _LEAST_SHARE = 16, 0.05
 _LANES_AT_ONCE = 1 << 16
+_KEPT = 16
 _REGISTER_CELLS = 1 << 24
 """Bounds the lanes of a kernel that holds very many values."""
 
@@ -36,6 +37,19 @@ class Jump(NamedTuple):
 
     after: Array
     over: Array
+
+
+class _Fork(NamedTuple):
+    lanes: Lanes
+    outcome: bytes
+    arms: list[tuple[Lanes, Array]]
+    """Each with its places among `lanes`."""
+
+
+def _keep(latest: dict[int, Any], block: int, event: object) -> None:
+    latest[block] = event
+    if len(latest) > _KEPT:
+        del latest[next(iter(latest))]
 
 
 class Execution:
@@ -69,8 +83,9 @@ class Execution:
 
     def run(self, groups: Array, budget: Budget, marked: int = 0) -> None:
         """Those of `groups`, given as in `done`, that have not run yet. The first so many are `marked`."""
-        every, first = np.unique(np.concatenate([self.done, groups]), axis=0, return_index=True)
-        places = first - len(self.done)
+        every = np.concatenate([self.done, groups])
+        first = first_of_each(every)
+        every, places = every[first], first - len(self.done)
         groups, is_marked, self.done = every[places >= 0], places[places >= 0] < marked, every
         candidates = self.launches.candidates
         local = candidates.local_size[groups[:, 0]]
@@ -102,6 +117,10 @@ class _Run:
         self._registers: dict[Value, Register] = {}
         self._waiting: dict[int, list[Lanes]] = defaultdict(list)
         self._iterations: dict[Block, int] = {}
+        self._forks: dict[int, _Fork] = {}
+        self._joins: dict[int, tuple[list[Lanes], Lanes]] = {}
+        self._arrivals: dict[int, Lanes] = {}
+        """These three hold what last happened at some blocks, since a loop mostly does the same again."""
         self._parted: dict[int, Lanes] = {}
         """Lanes that have parted, by their count, to be known again when they rejoin."""
         self._undecided = {test for test, seen in execution.outcomes.items() if is_lopsided(seen)}
@@ -111,24 +130,26 @@ class _Run:
         execution.bus.admit(self._crowd, self._ids)
         self._budget.spend(40, len(everyone))
         known = self._play(self._tapes.prologue, everyone)
-        self._registers |= {value: Register(everyone, known[value]) for value in self._tapes.hoisted}
+        everyone.invariants |= {value: known[value] for value in self._tapes.hoisted}
         self._waiting[0].append(everyone)
-        stopped = 0
+        journal, stops = self._journal, b""
         try:
             while self._waiting and self._budget.left > 0:
                 index = min(self._waiting)
-                lanes = self._rejoined(self._waiting.pop(index))
-                if not (reached := self._journal.reached[index])[lanes.launches[0]].all():
-                    reached[lanes.launch[self._crowd.is_marked[lanes.group]]] = True
+                lanes = self._rejoined(index, self._waiting.pop(index))
+                if self._arrivals.get(index) is not lanes:
+                    _keep(self._arrivals, index, lanes)
+                    journal.reached[index][lanes.marked_launches] = True
                 tape = self._tapes.of_block[index]
                 self._leave(tape, index, lanes, self._play(tape, lanes))
-                if stopped != (stopped := int(execution.stopped.sum())):
+                if stops != (stops := journal.unfinished.tobytes() + journal.failed.tobytes()):
                     self._drop(execution.stopped)
         except TooManyCellsError:
             self._waiting[0].append(everyone)
         for lanes in (lanes for waiting in self._waiting.values() for lanes in waiting):
             self._journal.unfinished[lanes.launch] = True
         execution.bus.dismiss(self._crowd, ~execution.stopped)
+        del self._crowd.everyone  # The collector is paused, and would not free their cycle.
 
     def _drop(self, stopped: Array) -> None:
         waiting, self._waiting = self._waiting, defaultdict(list)
@@ -137,22 +158,32 @@ class _Run:
                 if (going := ~stopped[lanes.launch]).any():
                     self._waiting[index].append(lanes if going.all() else lanes.where(going))
 
-    def _rejoined(self, parts: list[Lanes]) -> Lanes:
+    def _rejoined(self, block: int, parts: list[Lanes]) -> Lanes:
         if len(parts) == 1:
             return parts[0]
+        self._budget.spend(6, count := sum(map(len, parts)))
+        if count == len(self._crowd.everyone):
+            return self._crowd.everyone
+        if block in self._joins and self._joins[block][0] == parts:
+            return self._joins[block][1]
         index = np.sort(np.concatenate([lanes.index for lanes in parts]), kind="stable")
-        self._budget.spend(6, len(index))
-        earlier = self._parted.get(len(index))
-        return earlier if earlier and np.array_equal(earlier.index, index) else Lanes(self._crowd, index)
+        earlier = self._parted.get(count)
+        joined = earlier if earlier and np.array_equal(earlier.index, index) else Lanes(self._crowd, index)
+        _keep(self._joins, block, (parts, joined))
+        return joined
 
     def _play(self, tape: Tape, lanes: Lanes) -> dict[Value, Any]:
         known = dict(tape.constants)
         self._budget.spend(len(tape.steps) + 4, len(lanes))
         for action, operands, results, spent in tape.steps:
             if action is None:
-                known[results[0]] = self._register(results[0]).read(lanes)
+                known[results[0]] = self._read(results[0], lanes)
             elif callable(action):
-                found = known[results[0]] = action(*[known[operand] for operand in operands])
+                if len(operands) == 2:
+                    found = action(known[operands[0]], known[operands[1]])
+                else:
+                    found = action(*map(known.__getitem__, operands))
+                known[results[0]] = found
                 if self._undecided and results[0] in self._undecided:
                     self._note_outcome(results[0], found)
             else:
@@ -180,19 +211,22 @@ class _Run:
         if not tape.exits:
             return
         holds = known[tape.exits[0].condition]
-        count = np.count_nonzero(holds) * (1 if np.ndim(holds) else len(lanes))
-        if count in (0, len(lanes)):
-            self._take(tape.exits[not count], index, lanes, known, None)
+        if not holds.ndim or (count := np.count_nonzero(holds)) in (0, len(holds)):
+            self._take(tape.exits[not (count if holds.ndim else holds)], index, lanes, known, None)
             return
-        self._parted[len(lanes)] = lanes
-        if len(self._parted) > 16:
-            del self._parted[min(self._parted)]
-        for exit_, mask in zip(tape.exits, (holds, ~holds), strict=True):
-            self._budget.spend(8, len(lanes))
-            self._take(exit_, index, lanes.where(mask), known, mask)
+        fork, outcome = self._forks.get(index), holds.tobytes()
+        if not fork or fork.lanes is not lanes or fork.outcome != outcome:
+            arms = [(lanes.where(places), places) for places in (holds.nonzero()[0], (~holds).nonzero()[0])]
+            _keep(self._forks, index, fork := _Fork(lanes, outcome, arms))
+            self._parted[len(lanes)] = lanes
+            if len(self._parted) > _KEPT:
+                del self._parted[min(self._parted)]
+        self._budget.spend(16, len(lanes))
+        for exit_, (arm, places) in zip(tape.exits, fork.arms, strict=True):
+            self._take(exit_, index, arm, known, places)
 
     def _take(
-        self, exit_: Exit, index: int, lanes: Lanes, known: dict[Value, Any], mask: Array | None
+        self, exit_: Exit, index: int, lanes: Lanes, known: dict[Value, Any], places: Array | None
     ) -> None:
         target, over = exit_.target, None
         if jump := self._execution.jumps.get(target):
@@ -200,7 +234,7 @@ class _Run:
             if done and (leaps := jump.after == done).any():
                 over = (jump.over * leaps)[lanes.launch]
         for phi, source in exit_.moves:
-            value = known[source] if mask is None or not np.ndim(known[source]) else known[source][mask]
+            value = known[source] if places is None or not known[source].ndim else known[source].take(places)
             if over is not None and phi in self._execution.program.steps[target]:
                 value = value + (value - self._registers[phi].read(lanes)) * over.astype(value.dtype)
             self._write(phi, lanes, value)
@@ -212,10 +246,16 @@ class _Run:
         else:
             self._registers[register] = Register(lanes, values)
 
-    def _register(self, value: Value) -> Register:
-        if value not in self._registers:
-            self._registers[value] = Register(self._crowd.everyone, self._leaf(value))
-        return self._registers[value]
+    def _read(self, value: Value, lanes: Lanes) -> Any:
+        if register := self._registers.get(value):
+            return register.read(lanes)
+        if (found := lanes.invariants.get(value)) is None:
+            if lanes is self._crowd.everyone:
+                found = self._leaf(value)
+            elif (found := self._read(value, self._crowd.everyone)).ndim:
+                found = found.take(lanes.index)
+            lanes.invariants[value] = found
+        return found
 
     def _leaf(self, leaf: Value) -> Any:
         crowd, launches = self._crowd, self._execution.launches

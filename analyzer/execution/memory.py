@@ -14,8 +14,8 @@ from .budget import Budget
 from .cells import Cells
 from .contents import hashed
 from .faults import Journal, fault_at, is_on_chip, worst_of
-from .lanes import Lanes
-from .operations import as_bits, from_bits, held_as
+from .lanes import NOWHERE, Lanes
+from .operations import as_bits, from_bits
 from .program import Usage
 from .races import Visitors
 
@@ -86,22 +86,21 @@ class Memory:
         return self._joined(pieces, touch.type), unwritten
 
     def store(self, touch: Touch, values: Array) -> None:
-        every = self._rows(touch)
-        for rows, old, new in zip(
-            every, self._read(touch, every)[0], self._split(values, touch.type), strict=True
-        ):
+        every, pieces = self._rows(touch), self._split(values, touch.type)
+        held = self._cells.column("values", self._dtype)
+        if self.buffer.space == "private":
+            for rows, new in zip(every, pieces, strict=True):
+                held[rows], self._cells.column("sites", np.int32)[rows] = new, touch.site + 1
+            return
+        for rows, old, new in zip(every, self._read(touch, every)[0], pieces, strict=True):
             is_first = self._claim(touch, rows, old)
-            held = self._cells.column("values", self._dtype)
             held[rows] = new
-            if self.buffer.space == "private":
-                continue
-            for launch, place in worst_of(
-                touch.lanes, np.flatnonzero(_differ(held[rows], new)), touch.offsets
-            ):
-                self._report(touch, launch, place, "race", held[rows[place]], new[place])
+            if len(lost := _differ(held.take(rows), new).nonzero()[0]):
+                for launch, place in worst_of(touch.lanes, lost, touch.offsets):
+                    self._report(touch, launch, place, "race", held[rows[place]], new[place])
             # A store that changes nothing depends on the order only as a load does.
-            changes = _differ(old, new) | (is_first & is_on_chip(self.buffer))
-            if not changes.all():
+            changes = _differ(old, new) | is_first if is_on_chip(self.buffer) else _differ(old, new)
+            if np.count_nonzero(changes) < len(changes):
                 self._readers.add(rows[~changes], touch.lanes.where(~changes), touch.now)
                 rows, old, new = rows[changes], old[changes], new[changes]
                 changing = touch._replace(lanes=touch.lanes.where(changes), offsets=touch.offsets[changes])
@@ -117,7 +116,7 @@ class Memory:
         update, every = touch.access.update, self._rows(touch)
         assert update
         pieces, unwritten = self._read(touch, every)
-        old = self._joined(pieces, touch.type)
+        old = self._joined(pieces, touch.type).copy()
         if update.action in _IDEMPOTENT and not wanted and not is_on_chip(self.buffer):
             # What was there would hide all that the launch contributes.
             old[unwritten] = operands[0][unwritten]
@@ -171,27 +170,34 @@ class Memory:
     def _rows(self, touch: Touch) -> list[Array]:
         """Of each cell that a scalar covers."""
         lanes, space = touch.lanes, self.buffer.space
-        owner = lanes.group if space == "local" else lanes.index if space == "private" else lanes.launch
-        cells = touch.offsets >> (self.grain.bit_length() - 1)
-        keys = owner * self.pitch + (cells if is_on_chip(self.buffer) else cells & (self.pitch - 1))
+        if (starts := lanes.invariants.get((space, self.pitch))) is None:
+            owner = lanes.group if space == "local" else lanes.index if space == "private" else lanes.launch
+            starts = lanes.invariants[space, self.pitch] = owner * self.pitch
+        keys = touch.offsets >> (self.grain.bit_length() - 1)
+        if not is_on_chip(self.buffer):
+            keys &= self.pitch - 1
+        keys += starts
         if (count := touch.type.bytes // self.grain) == 1:
             return [self._cells.rows(keys)]
         return list(self._cells.rows((keys + np.arange(count)[:, None]).ravel()).reshape(count, -1))
 
     def _read(self, touch: Touch, every: list[Array]) -> tuple[list[Array], Array]:
         sites, held = self._cells.column("sites", np.int32), self._cells.column("values", self._dtype)
-        pieces, unwritten = [held[rows] for rows in every], np.zeros(0, int)
+        pieces, unwritten = [held.take(rows) for rows in every], NOWHERE
         for number, rows in enumerate(every):
-            if not (writers := sites[rows]).all():
-                unwritten = np.flatnonzero(writers == 0)
-                some = touch._replace(lanes=touch.lanes.where(unwritten), offsets=touch.offsets[unwritten])
+            if (count := np.count_nonzero(writers := sites.take(rows))) < len(rows):
+                unwritten, some = (writers == 0).nonzero()[0], touch
+                if count:
+                    some = touch._replace(
+                        lanes=touch.lanes.where(unwritten), offsets=touch.offsets[unwritten]
+                    )
                 pieces[number][unwritten] = self._split(self._initial(some), touch.type)[number]
         return pieces, unwritten
 
     def _claim(self, touch: Touch, rows: Array, old: Array) -> Array:
         """Marks cells as written, and says which of them were not."""
         sites = self._cells.column("sites", np.int32)
-        is_first = np.asarray(sites[rows] == 0)
+        is_first = np.asarray(sites.take(rows) == 0)
         sites[rows] = touch.site + 1
         if self.buffer.space == "local":
             self._cells.column("is read", bool)[rows] = False
@@ -223,9 +229,13 @@ class Memory:
         return list(np.ascontiguousarray(as_bits(values, type_)).view(self._dtype).reshape(len(values), -1).T)
 
     def _joined(self, pieces: list[Array], type_: Scalar) -> Array:
-        bits = pieces[0] if len(pieces) == 1 else np.stack(pieces, axis=1).ravel()
-        return np.array(bits if self.holds_floats else from_bits(bits, type_), held_as(type_).dtype)
+        if self.holds_floats:
+            return pieces[0]
+        return np.asarray(
+            from_bits(pieces[0] if len(pieces) == 1 else np.stack(pieces, axis=1).ravel(), type_)
+        )
 
 
 def _differ(a: Array, b: Array) -> Array:
-    return np.asarray((a != b) & ((a == a) | (b == b)) if a.dtype.kind == "f" else a != b)
+    differs: Array = a != b
+    return differs & ((a == a) | (b == b)) if a.dtype.kind == "f" and np.count_nonzero(differs) else differs

@@ -3,6 +3,7 @@
 Floats are held as doubles, so that a sum in another order agrees to twelve digits and one lost term shows.
 """
 
+import operator
 import zlib
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +17,20 @@ from ..ir.types import Scalar
 from ..ir.values import Op, Value
 
 Function = Callable[..., Any]
+# On a value that all lanes share, these take a tenth of the time of their ufuncs.
+_OPERATORS: dict[str, Function] = {
+    Op.ADD: operator.add,
+    Op.SUB: operator.sub,
+    Op.MUL: operator.mul,
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.XOR: operator.xor,
+    Op.NOT: operator.invert,
+    Op.LT: operator.lt,
+    Op.LE: operator.le,
+    Op.EQ: operator.eq,
+    Op.NE: operator.ne,
+}
 
 
 def held_as(type_: Scalar) -> Scalar:
@@ -45,13 +60,14 @@ def function_of(value: Value, rounded: bool) -> Function:
 def _unrounded(value: Value) -> Function:
     held = held_as(value.type)
     if value.op is Op.CAST:
-        return partial(convert, to=held)
+        is_plain = held.is_float or not value.args[0].type.is_float
+        return operator.methodcaller("astype", held.dtype) if is_plain else partial(convert, to=held)
     if value.op is Op.BITCAST:
         return lambda operand: from_bits(as_bits(operand, value.args[0].type), value.type)
     if value.op is Op.CALL:
         evaluate = CALLS[value.name] or partial(_stand_in, zlib.crc32(value.name.encode()) % 97)
         return lambda *operands: convert(np.asarray(evaluate(*operands)), held)
-    return OPERATIONS[value.op]
+    return _OPERATORS.get(value.op, OPERATIONS[value.op])
 
 
 def _stand_in(seed: int, *operands: Any) -> Any:

@@ -11,6 +11,9 @@ from .values import Op, Value, node
 
 TESTS = frozenset({Op.LT, Op.LE, Op.EQ, Op.NE})
 _COMMUTATIVE = frozenset({Op.ADD, Op.MUL, Op.AND, Op.OR, Op.XOR, Op.MIN, Op.MAX, Op.EQ, Op.NE})
+_LOGICAL = frozenset({Op.AND, Op.OR})
+_CONST = Op.CONST
+"""Before Python 3.12, looking up a member of an enum costs as much as a call."""
 _ZERO_IS_NEUTRAL = frozenset({Op.ADD, Op.SUB, Op.OR, Op.XOR, Op.SHL, Op.SHR})
 
 
@@ -48,15 +51,15 @@ def _fold(op: Op, a: Value, b: Value) -> Value:
 
 def binary(op: Op, a: Value, b: Value) -> Value:
     """A binary operation or test on two values of one type."""
-    if a.op is Op.CONST:
-        if b.op is Op.CONST:
+    if a.op is _CONST:
+        if b.op is _CONST:
             return _fold(op, a, b)
         if op in _COMMUTATIVE:
             a, b = b, a
-    if b.op is Op.CONST:
-        if b.number == 1 and op in (Op.MUL, Op.DIV):
+    if b.op is _CONST:
+        if b.attr == 1 and op in (Op.MUL, Op.DIV):
             return a
-        if b.number == 0 and not a.type.is_float:
+        if b.attr == 0 and not a.type.is_float:
             if op in _ZERO_IS_NEUTRAL:
                 return a
             if op in (Op.MUL, Op.AND):
@@ -67,9 +70,7 @@ def binary(op: Op, a: Value, b: Value) -> Value:
             return a if op is Op.AND else b
     elif a is b and op in (Op.AND, Op.OR, Op.MIN, Op.MAX):
         return a
-    elif (
-        op in (Op.AND, Op.OR) and a.op == b.op is Op.CAST and a.args[0].type is b.args[0].type is Scalar.BOOL
-    ):
+    elif op in _LOGICAL and a.op == b.op is Op.CAST and a.args[0].type is b.args[0].type is Scalar.BOOL:
         return cast(binary(op, a.args[0], b.args[0]), a.type)
     return node(op, Scalar.BOOL if op in TESTS else a.type, (a, b))
 
@@ -114,6 +115,8 @@ def rebuild(value: Value, args: tuple[Value, ...]) -> Value:
     """The same operation on other operands."""
     if args == value.args:
         return value
+    if len(args) == 2 and value.op in OPERATIONS:
+        return binary(value.op, *args)
     match value.op:
         case Op.CAST:
             return cast(args[0], value.type)
@@ -121,8 +124,6 @@ def rebuild(value: Value, args: tuple[Value, ...]) -> Value:
             return negate(args[0])
         case Op.SELECT:
             return select(*args)
-        case op if op in OPERATIONS:
-            return binary(op, *args)
     return node(value.op, value.type, args, value.attr)
 
 

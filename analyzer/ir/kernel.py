@@ -88,7 +88,7 @@ class Access:
     update: Update | None = None
     """Of an atomic."""
 
-    @property
+    @cached_property
     def bytes(self) -> int:
         return sum(value.type.bytes for value in self.values)
 

@@ -31,6 +31,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from enum import StrEnum, auto
+from functools import cache
 from itertools import count
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakValueDictionary
@@ -88,6 +89,9 @@ class System(NamedTuple):
 
 
 _NOTHING: frozenset[Value] = frozenset()
+_NO_KINDS: frozenset[Op] = frozenset()
+_united = cache(frozenset[Op].union)
+"""All values share a few sets of kinds."""
 _interned: WeakValueDictionary[Hashable, Value] = WeakValueDictionary()
 _serials = count()
 _ceiling = ContextVar("ceiling", default=sys.maxsize)
@@ -101,14 +105,16 @@ class Value:
 
     __slots__ = (
         "__weakref__",
+        "_reads",
         "abridged",
         "args",
         "attr",
         "gist",
         "height",
+        "is_source",
+        "kinds",
         "memo",
         "op",
-        "reads",
         "serial",
         "type",
     )
@@ -117,10 +123,12 @@ class Value:
     type: Scalar
     args: tuple[Value, ...]
     attr: Payload
-    reads: frozenset[Value]
-    """The leaves below this value, constants aside, and the loads and unknowns."""
+    is_source: bool
+    """Whether it counts among its own `reads`."""
     gist: frozenset[Value]
     """`reads`, but of very many loads, unknowns or phis only one of each kind. It is always cheap."""
+    kinds: frozenset[Op]
+    """The operations of its `reads`."""
     abridged: bool
     """Whether `gist` may lack some. `reads` then takes a walk, and is kept only where it was asked for."""
     height: int
@@ -129,24 +137,18 @@ class Value:
     """Gives values an order that is the same in every run."""
     memo: dict[tuple[Value, ...], int] | None
     """Its polynomial, once that has been asked for."""
+    _reads: frozenset[Value] | None
 
     def __repr__(self) -> str:
         return str(self.op) if self.attr is None else f"{self.op}[{self.attr}]"
 
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name):
-            """Python calls this for a slot that is not set."""
-            if name != "reads":
-                raise AttributeError(name)
-            below = list(walk([self], lambda part: part.abridged))
-            self.reads = _NOTHING.union(*{part.gist for part in below}, (p for p in below if p.is_source))
-            return self.reads
-
     @property
-    def is_source(self) -> bool:
-        """Whether it counts among its own `reads`."""
-        return self.op in _SOURCES or not (self.args or self.op is Op.CONST)
+    def reads(self) -> frozenset[Value]:
+        """The leaves below this value, constants aside, and the loads and unknowns."""
+        if self._reads is None:
+            below = list(walk([self], lambda part: part.abridged))
+            self._reads = _NOTHING.union(*{part.gist for part in below}, (p for p in below if p.is_source))
+        return self._reads
 
     @property
     def number(self) -> float:
@@ -225,22 +227,24 @@ def node(op: Op, type_: Scalar, args: tuple[Value, ...] = (), attr: Payload = No
         value = _interned[key] = Value()
         value.op, value.type, value.args, value.attr, value.memo = op, type_, args, attr, None
         value.serial = next(_serials)
-        gist, abridged, value.height = _NOTHING, False, 0
+        value.is_source = op in _SOURCES if args else op is not Op.CONST
+        gist, kinds, abridged, value.height = _NOTHING, _NO_KINDS, False, 0
         for arg in args:
             if arg.height >= value.height:
                 value.height = arg.height + 1
             abridged |= arg.abridged
             if not arg.gist <= gist:
                 gist = arg.gist if gist <= arg.gist else gist | arg.gist
+                if not arg.kinds <= kinds:
+                    kinds = _united(kinds, arg.kinds)
         if value.is_source:
-            gist = gist | {value}
+            gist, kinds = gist | {value}, _united(kinds, frozenset({op}))
         if len(gist) > _MOST_IN_GIST and all(gist is not arg.gist for arg in args):
             # A set for each partial sum of n loads would take n * n entries.
-            kinds = {_kind(source): source for source in sorted(gist, key=lambda source: -source.serial)}
-            gist, abridged = frozenset(kinds.values()), abridged or len(kinds) < len(gist)
-        value.gist, value.abridged = gist, abridged
-        if not abridged:
-            value.reads = gist
+            oldest = {_kind(source): source for source in sorted(gist, key=lambda source: -source.serial)}
+            gist, abridged = frozenset(oldest.values()), abridged or len(oldest) < len(gist)
+        value.gist, value.kinds, value.abridged = gist, kinds, abridged
+        value._reads = None if abridged else gist
     return value
 
 
@@ -255,13 +259,16 @@ def _kind(source: Value) -> Hashable:
 def walk(roots: Iterable[Value], enter: Callable[[Value], bool] = lambda _: True) -> Iterator[Value]:
     """Each value below `roots` once, operands first. `enter` says whose operands to visit."""
     seen: set[Value] = set()
-    stack = [(root, False) for root in roots][::-1]
+    stack: list[Value | None] = [*reversed(list(roots))]
+    entered: list[Value] = []
     while stack:
-        value, done = stack.pop()
-        if done:
-            yield value
+        if (value := stack.pop()) is None:
+            yield entered.pop()
         elif value not in seen:
             seen.add(value)
-            stack.append((value, True))
-            if enter(value):
-                stack.extend((arg, False) for arg in reversed(value.args))
+            if enter(value) and value.args:
+                entered.append(value)
+                stack.append(None)
+                stack += value.args[::-1]
+            else:
+                yield value

@@ -35,12 +35,7 @@ class Flow:
         self.blocks = list(kernel.blocks)
         self.dominator = _immediate_dominators(self.blocks)
         self._dominated = self._number_dominator_tree()
-        self.loops = {
-            header: self._natural_loop(header, latch)
-            for header in self.blocks
-            for latch in header.sources
-            if latch.index >= header.index
-        }
+        self.loops = natural_loops(self.blocks)
         self.nest: dict[Block, tuple[NaturalLoop, ...]] = dict.fromkeys(self.blocks, ())
         for loop in self.loops.values():
             for block in loop.blocks:
@@ -87,16 +82,6 @@ class Flow:
         path = self.edge_path(loop.latch, loop.header)
         return [step for step in path[path.index(loop) :] if isinstance(step, Value)]
 
-    def _natural_loop(self, header: Block, latch: Block) -> NaturalLoop:
-        blocks, stack = {header}, [latch]
-        while stack:
-            block = stack.pop()
-            if block not in blocks:
-                blocks.add(block)
-                stack.extend(block.sources)
-        counter = node(Op.COUNTER, Scalar.LONG, (), LoopName(header.site, header.position.line))
-        return NaturalLoop(header, latch, blocks, counter)
-
     def _find_path(self, block: Block) -> None:
         sources = [source for source in block.sources if source.index < block.index]
         path = self._join([self.edge_path(source, block) for source in sources]) if sources else ()
@@ -128,6 +113,27 @@ class Flow:
         joined = (*paths[0][:shared], either)
         self._alternatives[joined] = paths
         return joined
+
+
+def natural_loops(blocks: Iterable[Block]) -> dict[Block, NaturalLoop]:
+    """By header, outer ones first."""
+    return {
+        header: _natural_loop(header, latch)
+        for header in blocks
+        for latch in header.sources
+        if latch.index >= header.index
+    }
+
+
+def _natural_loop(header: Block, latch: Block) -> NaturalLoop:
+    blocks, stack = {header}, [latch]
+    while stack:
+        block = stack.pop()
+        if block not in blocks:
+            blocks.add(block)
+            stack.extend(block.sources)
+    counter = node(Op.COUNTER, Scalar.LONG, (), LoopName(header.site, header.position.line))
+    return NaturalLoop(header, latch, blocks, counter)
 
 
 def _immediate_dominators(blocks: list[Block]) -> dict[Block, Block]:

@@ -13,16 +13,18 @@ Polynomial = dict[Monomial, int]
 
 _MAX_TERMS = 48
 _MAX_DEGREE = 8
+_RING = frozenset({Op.ADD, Op.SUB, Op.MUL})
+_AFFINE = _RING | {Op.CAST, Op.SHL}
 _by_serial = attrgetter("serial")
 
 
 def is_affine(value: Value) -> bool:
     """Whether `polynomial` looks into this operation."""
-    if not value.type.is_integer or value.type.bytes < 4:
+    if value.op not in _AFFINE or not value.type.is_integer or value.type.bytes < 4:
         return False
-    if value.op is Op.CAST:
-        return value.args[0].type.is_integer
-    return value.op in (Op.ADD, Op.SUB, Op.MUL) or (value.op is Op.SHL and value.args[1].op is Op.CONST)
+    if value.op in _RING:
+        return True
+    return value.args[0].type.is_integer if value.op is Op.CAST else value.args[1].op is Op.CONST
 
 
 def polynomial(value: Value) -> Polynomial:

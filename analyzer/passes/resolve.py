@@ -15,6 +15,7 @@ from .induction import linear_form, recurrence, trip_counts
 from .uniformity import LOCAL_IDS, LOCAL_SIZES
 
 _MAX_RECURRENCE_VARIABLES = 8
+_REPLACED = frozenset({Op.PHI, Op.ENQUEUED_SIZE, Op.LOAD})
 _ONE = const(1, Scalar.LONG)
 
 Body = NaturalLoop | None
@@ -29,7 +30,7 @@ class Resolver:
         self.written: set[Buffer] = set()
         self._changes: dict[NaturalLoop, set[Buffer | None]] = {loop: set() for loop in flow.loops.values()}
         self._loop_of = {loop.counter: loop for loop in flow.loops.values()}
-        self._done: dict[Body, dict[Value, Value]] = {}
+        self._done: dict[Body, dict[Value, Value]] = defaultdict(dict)
         self._closed: dict[Value, Value] = {}
         self._stays: dict[tuple[NaturalLoop, Body], dict[Value, Value]] = {}
         self._domains: dict[Path, Domain] = {}
@@ -54,34 +55,25 @@ class Resolver:
 
     def at(self, value: Value, block: Block, scope: Body = None) -> Value:
         """`value` as seen from `block`: counters of loops that have ended are at their last value."""
-        value = self.expand(value, scope)
-        while ended := [
-            self._loop_of[source]
-            for source in value.gist
-            if source.op is Op.COUNTER and block not in self._loop_of[source].blocks
-        ]:
+        value, loop_of = self.expand(value, scope), self._loop_of
+        while ended := [loop_of[s] for s in value.gist if s in loop_of and block not in loop_of[s].blocks]:
             loop = max(ended, key=lambda loop: loop.header.index)
             value = substitution({loop.counter: self._last_iteration(loop, scope)})(value)
         return value
 
     def expand(self, value: Value, scope: Body = None) -> Value:
-        done = self._done.setdefault(scope, {})
-
-        def visit(value: Value) -> Value:
-            result = done.get(value)
-            if result is None:
-                if value.op is Op.PHI:
-                    result = self._phi(value, scope)
-                elif value.op is Op.ENQUEUED_SIZE:
-                    result = LOCAL_SIZES[value.dimension]
-                elif value.op is Op.LOAD and value in self.block_of:
-                    result = self._load(value, visit(value.args[0]))
-                else:
-                    result = rebuild(value, tuple([visit(arg) if arg.gist else arg for arg in value.args]))
-                done[value] = result
-            return result
-
-        return visit(value)
+        if value.kinds.isdisjoint(_REPLACED):
+            return value
+        done = self._done[scope]
+        if (result := done.get(value)) is None:
+            if value.args and value in self.block_of:
+                result = self._load(value, self.expand(value.args[0], scope))
+            elif value.args:
+                result = rebuild(value, tuple([self.expand(arg, scope) for arg in value.args]))
+            else:
+                result = self._phi(value, scope) if value.op is Op.PHI else LOCAL_SIZES[value.dimension]
+            done[value] = result
+        return result
 
     def domain(self, block: Block) -> Domain:
         path = self._flow.paths[block]

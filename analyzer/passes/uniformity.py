@@ -14,6 +14,7 @@ GLOBAL_OFFSETS = tuple(leaf(Op.GLOBAL_OFFSET, d) for d in range(3))
 LANE_IDS = frozenset(LOCAL_IDS + GLOBAL_IDS)
 _MOVING = frozenset({Op.LOCAL_ID, Op.GROUP_ID, Op.GLOBAL_ID, Op.COUNTER, Op.LOAD, Op.UNKNOWN, Op.PHI})
 _COMPILED = frozenset({Op.PARAM, Op.WARP_SIZE, Op.COUNTER, Op.CARRIED, Op.RECUR, Op.SEARCH})
+_COMPILED_OR_LOADED = _COMPILED | {Op.LOAD}
 
 
 def varies_by_lane(value: Value) -> bool:
@@ -22,19 +23,22 @@ def varies_by_lane(value: Value) -> bool:
 
 def varies_in_launch(value: Value) -> bool:
     """False if it follows from the parameters, the scalar arguments and the launch's sizes alone."""
-    return any(source.op in _MOVING for source in value.gist)
+    return not value.kinds.isdisjoint(_MOVING)
 
 
 def known_to_compiler(value: Value) -> bool:
     """Whether it is a constant once the loops whose counters it reads are unrolled."""
-    return all(
-        source.op in _COMPILED or (source.op is Op.LOAD and source.read.buffer.data is not None)
-        for source in value.gist
+    return value.kinds <= _COMPILED or (
+        value.kinds <= _COMPILED_OR_LOADED
+        and all(source.op in _COMPILED or source.read.buffer.data is not None for source in value.gist)
     )
 
 
 def counters_in(value: Value) -> frozenset[Value]:
-    return frozenset(source for source in value.gist if source.op is Op.COUNTER)
+    counter = Op.COUNTER
+    return frozenset(
+        [source for source in value.gist if source.op is counter] if counter in value.kinds else ()
+    )
 
 
 def reads_group(value: Value, dimension: int) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 
-from ..execution.dataflow import dataflow_of, is_pure, operands_of
+from ..execution.dataflow import Dataflow, dataflow_of, is_pure, operands_of
 from ..ir.build import rebuild
 from ..ir.kernel import Sync
 from ..ir.values import Op, Value, walk
@@ -21,7 +21,7 @@ _COMMUTING = ({Op.ADD, Op.SUB}, {Op.MIN}, {Op.MAX}, {Op.AND}, {Op.OR}, {Op.XOR})
 
 
 def sees_groups(value: Value) -> bool:
-    return any(source.op in _OF_GROUPS for source in value.gist)
+    return not value.kinds.isdisjoint(_OF_GROUPS)
 
 
 class Blindness:
@@ -32,7 +32,7 @@ class Blindness:
 
     def __init__(self, facts: Facts, sides: Mapping[Value, Value] | None = None) -> None:
         """`sides` has the parameters that stand for a side of the group."""
-        self.facts, self.flow = facts, dataflow_of(facts.kernel)
+        self.facts = facts
         self._done: dict[Value, Value] = dict(sides or {})
         self._sides = frozenset(self._done)
         self.rewritten_sums: set[Value] = set()
@@ -43,6 +43,10 @@ class Blindness:
             if part not in self._done:
                 self._done[part] = self._rewritten(part) if self._is_suspect(part) else part
         return self._done[value]
+
+    @cached_property
+    def flow(self) -> Dataflow:
+        return dataflow_of(self.facts.kernel)
 
     def domain(self, domain: Domain) -> Domain:
         return tuple(
@@ -65,15 +69,17 @@ class Blindness:
     @cached_property
     def is_blind(self) -> bool:
         facts = self.facts
-        if any(isinstance(effect, Sync) and effect.results for effect in self.flow.effects):
-            return False
         if any(assumption.id != "printf" for assumption in facts.kernel.assumptions):
             return False
         if any(buffer.space == "local" for buffer in facts.written) or facts.syncs:
             return False
-        if any(value.op is Op.UNKNOWN for value in self.flow.live):
-            return False
         if any(site.access.buffer.space == "local" and site.emitted for site in facts.sites):
+            return False
+        # Most kernels that see the groups show it in where they store, which is quick to tell.
+        stores = (site.access for site in facts.sites if site.access.kind != "load")
+        if any(_shows_groups(self(store.offset)) for store in stores if store.buffer.space != "private"):
+            return False
+        if any(value.op is Op.UNKNOWN for value in self.flow.live):
             return False
         return not any(value.op in _OF_GROUPS for value in self.values)
 
@@ -137,6 +143,13 @@ class Blindness:
             return value
         self.rewritten_sums.add(value)
         return value_of(terms, value.type)
+
+
+def _shows_groups(value: Value) -> bool:
+    """Other than in the address of a load."""
+    return any(
+        part.op in _OF_GROUPS for part in walk([value], lambda part: is_pure(part) and sees_groups(part))
+    )
 
 
 def _by_global_ids(terms: Polynomial) -> Polynomial:

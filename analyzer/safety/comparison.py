@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, distinct, run_starts
 from ..errors import Position
-from ..execution.lanes import run_starts
 from ..execution.machine import Execution
 from ..execution.memory import CELL_BITS, Written
 from ..ir.kernel import IMAGE_PITCHES, TEXEL_BYTES, Buffer
@@ -47,7 +46,8 @@ class Outcome:
 
     def shows_nothing(self) -> bool:
         """Whether it holds one value throughout."""
-        return len(np.unique(self.written.values)) <= 1
+        values = self.written.values
+        return bool((values == values[:1]).all()) or self.is_all_nan()
 
     def is_all_nan(self) -> bool:
         return (
@@ -71,7 +71,7 @@ class Outcome:
         places = np.flatnonzero((has | it_has) & (a != b))
         found: dict[int, Difference] = {}
         for owner, sites, mask in ((self, ours.sites, has[places]), (other, theirs.sites, ~has[places])):
-            for site in np.unique(sites[places[mask]]).tolist():
+            for site in distinct(sites[places[mask]]).tolist():
                 some, type_ = places[mask & (sites[places] == site)], owner._type_at(site)
                 x, y = (
                     values[some] if self._holds_floats else values[some].view(type_.dtype)

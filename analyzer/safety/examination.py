@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, distinct
 from ..execution.budget import Budget
 from ..execution.contents import RAMPS, Pattern
 from ..execution.faults import Fault
@@ -91,7 +91,7 @@ class Reference:
             written = {b.name: memory.written().keys for b, memory in execution.bus.outputs.items()}
             self._runs[world] = execution, written
             if world.pattern is Pattern.PLAIN:
-                self.weighed = {n: np.unique(np.concatenate(k)) for n, k in execution.journal.weighed.items()}
+                self.weighed = {n: distinct(*k) for n, k in execution.journal.weighed.items()}
         return self._runs[world]
 
 
@@ -289,8 +289,8 @@ class Examination:
         if reference:
             theirs, seeded = reference.run(world, self._budget)
             its_keys = seeded.get(buffer.name, keys[:0])
-            keys = np.union1d(keys, as_launch(its_keys, going[:, None]))
-        touched = np.union1d(keys, memory.read_keys())
+            keys = distinct(keys, as_launch(its_keys, going[:, None]))
+        touched = distinct(keys, memory.read_keys())
         sampled = self._run_writers(execution, buffer, touched[np.isin(touched >> CELL_BITS, going)])
         if not reference:
             return np.zeros(len(sampled), bool)
@@ -299,7 +299,7 @@ class Examination:
             self._leave_open(going, Reason("incomparable", (reference.label,)))
             return np.zeros(len(sampled), bool)
         keys = keys[~(execution.stopped | sampled)[keys >> CELL_BITS]]
-        sampled |= self._run_writers(theirs, other, np.unique(as_launch(keys, 0)), len(going)).any()
+        sampled |= self._run_writers(theirs, other, distinct(as_launch(keys, 0)), len(going)).any()
         if theirs.journal.unfinished.any():
             self._leave_open(going, Reason("budget"))
         found = Outcome(execution, buffer).differences(
@@ -373,9 +373,9 @@ class Examination:
             if buffer.name not in others or not outcome.is_like(
                 other := Outcome(theirs, others[buffer.name])
             ):
-                self._leave_open(np.unique(ours[:, 0]), Reason("incomparable", (reference.label,)))
+                self._leave_open(distinct(ours[:, 0]), Reason("incomparable", (reference.label,)))
                 continue
-            keys = np.union1d(outcome.written.keys, other.written.keys)
+            keys = distinct(outcome.written.keys, other.written.keys)
             found = outcome.differences(keys, other, keys, self._tolerance) | found
         going = self._going()
         return {row: difference for row, difference in found.items() if going[row]}

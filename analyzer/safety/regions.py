@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..arrays import Array, ceil_div, ragged_range
+from ..arrays import Array, ceil_div, first_of_each, ragged_range
 from ..ir.build import TESTS, binary, const
 from ..ir.values import Op, Value, walk
 from ..passes.domains import Domain, Repeat, loops_of, values_of
@@ -38,6 +38,11 @@ def whole(launches: Launches, rows: Array) -> Array:
     return boxes(rows, np.zeros((len(rows), 3), int), group_counts(launches)[rows])
 
 
+def distinct_groups(*lists: Array) -> Array:
+    groups = np.concatenate(lists)
+    return np.asarray(groups[first_of_each(groups)])
+
+
 def ends(launches: Launches) -> Array:
     """The first and the last group of each launch."""
     rows, last = np.arange(len(launches)), group_counts(launches) - 1
@@ -46,7 +51,7 @@ def ends(launches: Launches) -> Array:
 
 def landmarks(facts: Facts, launches: Launches) -> Array:
     """The groups that differ from their neighbours: the ends, and where a test or a quotient turns."""
-    return np.unique(np.concatenate([ends(launches), _turning_groups(facts, launches)]), axis=0)
+    return distinct_groups(ends(launches), _turning_groups(facts, launches))
 
 
 def seeds(launches: Launches, marks: Array, least_items: int) -> Array:
@@ -97,7 +102,7 @@ def shared_regions(
     ]
     places = np.concatenate(parts)
     places[:, 1:] = np.minimum(places[:, 1:], last[places[:, 0]])
-    places = np.unique(places, axis=0)
+    places = distinct_groups(places)
     items = (np.minimum(units[0], counts[0]) * ours).prod(axis=1, dtype=float) * np.bincount(places[:, 0])
     places = places[items[places[:, 0]] <= most_items]
     launch, box = places[:, 0], places[:, 1:]
@@ -125,7 +130,7 @@ def _turning_groups(facts: Facts, launches: Launches) -> Array:
     points = np.where(points >= 0, points, nearest)
     points[:, length:] = counts[length:] - 1 - points[:, length:]
     launch = np.tile(np.arange(length), 2 * len(values))
-    groups = np.unique(np.column_stack([launch, points.reshape(-1, 3)]), axis=0)
+    groups = distinct_groups(np.column_stack([launch, points.reshape(-1, 3)]))
     count, (_, rank) = np.bincount(groups[:, 0], minlength=length), ragged_range(np.bincount(groups[:, 0]))
     return np.asarray(groups[rank % ceil_div(count, _MAX_TURNS)[groups[:, 0]] == 0])
 

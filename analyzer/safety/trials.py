@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, distinct
 from ..execution.budget import Budget
 from ..execution.bus import Surroundings
 from ..execution.contents import SHARED_BOUND, Contents, Junk, Pattern
@@ -57,7 +57,7 @@ class Stage:
         compared = [arg for test in program.data_tests for arg in test.args]
         scope = space.launches.scope(np.arange(1))
         found = [scope.column(value)[0] for value in flow.below(compared) if _is_telling(value, compared)]
-        numbers = np.unique(np.nan_to_num(np.array([*_USUAL_NUMBERS, *found], float), posinf=0, neginf=0))
+        numbers = distinct(np.nan_to_num(np.array([*_USUAL_NUMBERS, *found], float), posinf=0, neginf=0))
         given, steering = space.launches.data.contents, bounding | indexing
         self._contents = Contents(
             {n: given[n] for n in given.keys() & steering}, bounding, indexing, scattering, numbers
@@ -184,7 +184,7 @@ def _effects_of_junk(again: Execution, kinds: int) -> dict[int, tuple[str, ...]]
     for buffer in again.program.outputs:
         outcome = Outcome(again, buffer)
         first = (outcome.written.keys >> CELL_BITS) // kinds * kinds
-        keys = np.unique([as_launch(outcome.written.keys, first + kind) for kind in range(1, kinds)])
+        keys = distinct(*(as_launch(outcome.written.keys, first + kind) for kind in range(1, kinds)))
         usual = as_launch(keys, (keys >> CELL_BITS) // kinds * kinds)
         for launch, found in outcome.differences(keys, outcome, usual, Tolerance()).items():
             effects.setdefault(

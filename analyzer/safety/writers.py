@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array, ceil_div, ragged_range
+from ..arrays import Array, ceil_div, distinct, ragged_range
 from ..execution.budget import Budget
 from ..execution.memory import CELL_BITS
 from ..execution.program import Program
@@ -12,7 +12,7 @@ from ..passes.domains import Domain, loops_of
 from ..passes.uniformity import GROUP_IDS, LOCAL_IDS
 from ..trace.evaluation.launches import Launches
 from ..trace.evaluation.ranges import Range, Ranges
-from .regions import group_counts
+from .regions import distinct_groups, group_counts
 
 _WAYS = 16
 _MAX_BOXES = 1 << 11
@@ -37,7 +37,7 @@ def writers_of(
             sampled[:] = True
             break
         found.append(_Search(launches, offset, domain, budget).groups(keys, grain, width, sampled))
-    groups = np.unique(np.concatenate(found), axis=0)
+    groups = distinct_groups(*found)
     most = np.maximum(most_items // launches.candidates.local_size.prod(axis=1), 2).astype(np.int64)
     return groups[_thinned(groups[:, 0], most, sampled)], sampled
 
@@ -65,7 +65,7 @@ class _Search:
         )
 
     def groups(self, keys: Array, grain: int, width: int, sampled: Array) -> Array:
-        launch, strides = np.unique(keys >> CELL_BITS), self._strides()
+        launch, strides = distinct(keys >> CELL_BITS), self._strides()
         low, length = np.zeros_like(self._lengths[launch]), self._lengths[launch]
         found = [np.zeros((0, 4), np.int64)]
         while len(launch):
