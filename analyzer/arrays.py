@@ -15,13 +15,19 @@ def distinct_rows(columns: Iterable[Array], length: int) -> tuple[Array, Array]:
     for column in columns:
         if column.dtype.kind not in "iub" or (length and int(column.max()) - int(column.min()) > 1 << 20):
             column = np.unique(column, return_inverse=True)[1]
-        digits = column.astype(np.int64) - (int(column.min()) if length else 0)
-        radix = int(digits.max(initial=0)) + 1
+        least = int(column.min()) if length else 0
+        radix = int(column.max(initial=least)) - least + 1
         if span * radix >= 1 << 62:
             code, span = np.unique(code, return_inverse=True)[1], length
-        code, span = code * radix + digits, span * radix
-    _, first, inverse = np.unique(code, return_index=True, return_inverse=True)
-    return first, inverse
+        span *= radix
+        code *= radix
+        code += np.subtract(column, least, dtype=np.int64, casting="unsafe")
+    if span > 4 * length:
+        _, first, inverse = np.unique(code, return_index=True, return_inverse=True)
+        return first, inverse
+    first = np.full(span, length)
+    np.minimum.at(first, code, np.arange(length))
+    return first[first < length], (np.cumsum(first < length) - 1).take(code)
 
 
 def distinct(*arrays: Array) -> Array:

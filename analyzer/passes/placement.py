@@ -3,9 +3,10 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import accumulate
+from operator import attrgetter
 
 from ..ir.kernel import Access, Block
-from ..ir.values import Op, Value
+from ..ir.values import Value
 from .flow import Flow
 from .polynomial import is_affine
 from .resolve import Resolver
@@ -28,6 +29,8 @@ def place(flow: Flow, resolver: Resolver) -> Placement:
     used_in: dict[Value, set[Block]] = defaultdict(set)
 
     def use(value: Value, block: Block) -> None:
+        if not value.gist and not value.args:
+            return
         used_in[value].add(block)
         earlier = blocks.get(value, block)
         blocks[value] = block if earlier is block else flow.common_dominator(earlier, block)
@@ -37,14 +40,13 @@ def place(flow: Flow, resolver: Resolver) -> Placement:
         if not is_address:
             users[value].append(None)
     # An operand is older than its user, so this meets all users of a value before the value.
-    for value in sorted(uses.live, key=lambda value: -value.serial):
+    for value in sorted(uses.live, key=attrgetter("serial"), reverse=True):
         if value in resolver.block_of:
             blocks[value] = resolver.block_of[value]
-        elif value in blocks:
+        elif value.args and value in blocks:
             for arg in value.args:
                 use(arg, blocks[value])
                 users[arg].append(value)
-    blocks = {value: block for value, block in blocks.items() if value.op is not Op.CONST}
     return Placement(blocks, users, _live_words(flow, blocks, used_in))
 
 
@@ -74,7 +76,7 @@ def _outside_uses(flow: Flow, resolver: Resolver) -> _Uses:
         if value in uses.live:
             continue
         uses.live.add(value)
-        if value.op is Op.PHI:
+        if not value.args and value in resolver.block_of:
             found = [(v, source, False) for source, v in resolver.block_of[value].phis[value].items()]
         elif value in loads:
             found = loads[value]
@@ -87,16 +89,15 @@ def _outside_uses(flow: Flow, resolver: Resolver) -> _Uses:
 
 
 def _live_words(flow: Flow, blocks: dict[Value, Block], used_in: dict[Value, set[Block]]) -> int:
-    place_of = {block: i for i, block in enumerate(flow.blocks)}
     change = [0] * (len(flow.blocks) + 1)
     for value, block in blocks.items():
-        if not value.gist or is_affine(value) or (not value.args and value.op is not Op.PHI):
+        if not value.gist or is_affine(value) or not (value.args or value in block.phis):
             continue
-        last = start = place_of[block]
-        for user in used_in[value]:
+        last = start = block.index
+        for user in used_in[value] - {block}:
             # A value from before a loop is needed until the loop's last iteration.
             entered = next((loop.latch for loop in flow.nest[user] if block not in loop.blocks), user)
-            last = max(last, place_of[entered])
+            last = max(last, entered.index)
         words = 2 if value.type.bytes == 8 else 1
         change[start] += words
         change[last] -= words

@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any, Literal, TextIO, cast
+from typing import Any, Literal, TextIO
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, distinct_rows
 
 Format = Literal["text", "json", "csv"]
+_Column = tuple[list[str], Array]
+"""The text of each distinct value, and each row's place among those."""
 
 SCHEMA = 1
 _CHUNK_ROWS = 1 << 14
@@ -64,20 +66,31 @@ def write_csv(out: TextIO, columns: Mapping[str, Array | Sequence[Any]]) -> None
     """None and NaN give empty cells, and truth values 1 and 0."""
     out.write(",".join(map(_csv_cell, columns)) + "\n")
     for start in range(0, max(map(len, columns.values()), default=0), _CHUNK_ROWS):
-        cells = (_csv_column(column[start : start + _CHUNK_ROWS]) for column in columns.values())
+        parts = _joined(_csv_column(column[start : start + _CHUNK_ROWS]) for column in columns.values())
+        cells = (np.array(texts, object).take(codes).tolist() for texts, codes in parts)
         out.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
 
 
-def _csv_column(column: Array | Sequence[Any]) -> Iterable[str]:
-    """Formats each distinct value once."""
+def _csv_column(column: Array | Sequence[Any]) -> _Column:
     if isinstance(column, np.ndarray) and column.dtype.kind in "biuf":
-        distinct = np.unique(column)
-        pattern = _FLOAT if column.dtype.kind == "f" else "%d"
-        text = f"{pattern}," * len(distinct) % tuple(distinct.tolist())
-        cells = np.array(text.replace("nan", "").split(","), object)[np.searchsorted(distinct, column)]
-        return cast(list[str], cells.tolist())
+        first, codes = distinct_rows([column], len(column))
+        text = f"{_FLOAT if column.dtype.kind == 'f' else '%d'}," * len(first) % tuple(column[first].tolist())
+        return text.replace("nan", "").split(",")[:-1], codes
     values = column.tolist() if isinstance(column, np.ndarray) else column
-    return map({value: _csv_cell(value) for value in set(values)}.__getitem__, values)
+    code_of = {value: code for code, value in enumerate(set(values))}
+    return list(map(_csv_cell, code_of)), np.fromiter(map(code_of.__getitem__, values), np.intp)
+
+
+def _joined(columns: Iterator[_Column]) -> Iterator[_Column]:
+    """Neighbours with few values become one column, which leaves less to do for each row."""
+    texts, codes = next(columns)
+    for others, its_codes in columns:
+        if len(texts) * len(others) <= len(codes) // 16:
+            texts, codes = [f"{a},{b}" for a in texts for b in others], codes * len(others) + its_codes
+        else:
+            yield texts, codes
+            texts, codes = others, its_codes
+    yield texts, codes
 
 
 def _csv_cell(value: Any) -> str:

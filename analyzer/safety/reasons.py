@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, distinct_rows
 from ..errors import Position
 from ..execution.faults import Fault
 from ..words import worded
@@ -107,9 +107,8 @@ class Reason:
 
 def words_of(reasons: Array, language: str = "opencl") -> Array:
     """'' for None. Many rows share one object."""
-    texts = {id(reason): reason for reason in reasons.tolist()}
-    words = {key: worded(str(reason or ""), language) for key, reason in texts.items()}
-    return np.array([words[id(reason)] for reason in reasons.tolist()], object)
+    first, places = distinct_rows([np.fromiter(map(id, reasons.tolist()), np.intp)], len(reasons))
+    return np.array([worded(str(reason or ""), language) for reason in reasons[first]], object)[places]
 
 
 def number_text(value: Any) -> str:

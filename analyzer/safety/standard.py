@@ -30,6 +30,8 @@ _RACY_WITNESSES = 3
 _LEAST_IN_LONG_LOOPS = 8
 _PADDED_PROBES = 3
 _PADDED_SCREENED = 64
+_MANY_VARIANTS = 2048
+"""More than a budget for variants can screen."""
 _TOTAL_RTOL = 1e-8
 _TRIES = 24
 """At finding a reference among the sizes whose first and last groups show no fault."""
@@ -75,7 +77,7 @@ class Standard:
             self._take_as_reference(pool.take(order[proved[order]][:1]), False)
         order = order[~skipped[order]]
         padded = pool.padded[order].any(axis=1)
-        self._screen(order[~padded], 0.15 if self.model else 0.35)
+        self._screen_usual(order[~padded])
         probes = self._padded_probes(order[padded])
         is_lacking = not self.model and not len(self._passing(order))
         self._screen(order[padded][:_PADDED_SCREENED] if is_lacking else probes, 0.2)
@@ -217,6 +219,17 @@ class Standard:
         self.model, self.is_baseline = case, is_baseline
         self.reference = None if case.report.open else self.examiner.reference(case.space)
         return True
+
+    def _screen_usual(self, rows: Array) -> None:
+        """Of very many variants, a few must show a fault for more to be worth the survivors' budget."""
+        budget = self._budget.share(0.15 if self.model else 0.35)
+        if self._problem.local_size is not None and len(rows) > _MANY_VARIANTS:
+            alike = next(batch.rows for batch in self._pool.batches if rows[0] in batch.rows)
+            self.screened |= self.examiner.screen(self._pool, rows[np.isin(rows, alike)][:_TRIES], budget)
+            if not any(report.faults for report in self.screened.values()):
+                return
+            rows = rows[~np.isin(rows, list(self.screened))]
+        self.screened |= self.examiner.screen(self._pool, rows, budget)
 
     def _screen(self, rows: Array, share: float) -> None:
         self.screened |= self.examiner.screen(self._pool, rows, self._budget.share(share))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, distinct_rows
 from ..ir.values import Op, walk
 from .space import Space
 
@@ -13,12 +13,14 @@ _MOST_CONSTANTS = 64
 
 def in_order(space: Space, rows: Array) -> Array:
     """Unpadded sizes first; then powers of two and the kernel's own numbers; then the handiest."""
-    local = space.launches.candidates.local_size[rows]
+    first, kind = distinct_rows(space.launches.candidates.local_size[rows].T, len(rows))
+    local = space.launches.candidates.local_size[rows[first]]
     size, is_round = local.prod(axis=1), is_power_of_two(local)
     is_own = (is_round | np.isin(local, _own_numbers(space))).all(axis=1)
     oblong = np.ptp(np.log2(local[:, : space.launches.dimensions]), axis=1)
     cost = np.abs(np.log2(size / _HANDY_SIZE)) + oblong / 4 - np.log2(local[:, 0]) / 64
-    return rows[np.lexsort((cost, ~is_own, ~is_round.all(axis=1), space.padded[rows].any(axis=1)))]
+    rank = distinct_rows(np.array([~is_round.all(axis=1), ~is_own, cost]), len(local))[1]
+    return rows[np.argsort(rank[kind] + len(local) * space.padded[rows].any(axis=1), kind="stable")]
 
 
 def is_power_of_two(sizes: Array) -> Array:

@@ -52,12 +52,19 @@ def survey(
     if len(launches) > _ALWAYS_TRACED and job.tables.least_work > MOST_WORK:
         stand_in = choose_stand_ins(launches, MOST_WORK / 2 / job.tables.least_work)
         job = job.only(stand_in == np.arange(len(launches)))
-    workload, shortfalls = Workload.zeros(len(launches)), Shortfalls()
+    # A variant's rows lie far apart, so its figures are first packed together. The last place stays zero.
+    packed: dict[str, Array] = defaultdict(lambda: np.zeros(len(launches) + 1, np.float32))
+    places, end, shortfalls = np.full(len(launches), -1), 0, Shortfalls()
     for batch in job.traces():
+        start, end = end, end + len(batch.rows)
+        places[batch.rows] = np.arange(start, end)
         for name, figure in _totals(batch, sizes, local_bytes).items():
-            if np.any(figure):  # Pages of zeros that are never written take no memory.
-                getattr(workload, name)[batch.rows] = figure
+            packed[name][start:end] = figure
         shortfalls |= batch.shortfalls
+    workload = Workload.zeros(len(launches))
+    for name in list(packed):
+        if (column := packed.pop(name)).any():  # Pages of zeros that are never written take no memory.
+            getattr(workload, name)[:] = column.take(places)
     if stand_in is not None:
         spread(workload, launches, stand_in, local_bytes)
     return Survey(workload, shortfalls)

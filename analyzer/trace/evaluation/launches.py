@@ -16,6 +16,7 @@ from .data import Data
 from .scope import Scope
 
 _NEED_GLOBAL_SIZE = frozenset({Op.GROUP_ID, Op.GLOBAL_ID, Op.NUM_GROUPS, Op.GLOBAL_SIZE})
+_OF_A_DIMENSION = _NEED_GLOBAL_SIZE - {Op.GLOBAL_ID} | {Op.LOCAL_SIZE}
 
 
 class Batch(NamedTuple):
@@ -30,6 +31,8 @@ def take_batches(batches: Sequence[Batch], rows: Array) -> list[Batch]:
     for batch in batches:
         if batch.rows is rows:
             return [Batch(batch.facts, np.arange(len(rows)))]
+    if len(batches) == 1:
+        return [Batch(batches[0].facts, np.arange(len(rows)))][: len(rows)]
     owner = np.full(1 + max(int(batch.rows.max()) for batch in batches), -1)
     for number, batch in enumerate(batches):
         owner[batch.rows] = number
@@ -59,6 +62,7 @@ class Launches:
     offset: Array
     """The global offset, of shape (rows, 3)."""
     _classes: dict[frozenset[str], Classes] = field(default_factory=dict, init=False)
+    _codes: dict[str, Array] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.candidates)
@@ -96,8 +100,11 @@ class Launches:
             if self.offset_varies and not reads.isdisjoint((GLOBAL_IDS[d], GLOBAL_OFFSETS[d])):
                 columns[f"offset {d}"] = self.offset[:, d]
         key = frozenset(columns)
+        for name in key - self._codes.keys():
+            values, codes = distinct_rows([columns[name]], len(self))
+            self._codes[name] = codes.astype(np.min_scalar_type(len(values)))
         if key not in self._classes:
-            first, class_of = distinct_rows((columns[name] for name in sorted(key)), len(self))
+            first, class_of = distinct_rows(map(self._codes.__getitem__, sorted(key)), len(self))
             self._classes[key] = Classes(first, class_of.astype(np.min_scalar_type(len(first))))
         return self._classes[key]
 
@@ -122,14 +129,11 @@ class _LaunchScope(Scope):
 
     def _leaf(self, value: Value) -> Any:
         launches, candidates, rows = self._launches, self._launches.candidates, self._rows
-        if (
-            value.op in _NEED_GLOBAL_SIZE - {Op.GLOBAL_ID} | {Op.LOCAL_SIZE}
-            and value.dimension >= launches.dimensions
-        ):
+        if value.op in _OF_A_DIMENSION and value.dimension >= launches.dimensions:
             return value.op is not Op.GROUP_ID
         match value.op:
             case Op.PARAM:
-                return candidates.settings[value.name][rows]
+                return candidates.settings[value.name].take(rows)
             case Op.ARG:
                 given = launches.arguments.get(value.name)
                 return given[rows] if given is not None and np.ndim(given) else given

@@ -1,6 +1,7 @@
 """The size of a set of addresses of the form sum(index * stride), without listing it."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ class Lattice(NamedTuple):
     """The pitch and the count of each further dimension, by rising pitch."""
 
     def runs(self) -> Any:
-        return np.prod([count for _, count in self.outer], axis=0)
+        return prod(count for _, count in self.outer)
 
     def size(self) -> Array:
         return np.asarray(self.run * self.runs())
@@ -38,24 +39,34 @@ def merge(strides: Sequence[Array], counts: Sequence[Array], run: Array, gap: in
     """Merges indices in the order of their strides. Runs less than `gap` apart count as one."""
     if not strides:
         return Lattice(run, [])
-    count_of = np.stack(counts)
-    stride_of = np.abs(np.stack(strides))
-    stride_of = np.where((count_of > 1) & (stride_of > 0), stride_of, _FAR)
-    order = np.argsort(stride_of, axis=0)
-    stride_of, count_of = np.take_along_axis(stride_of, order, 0), np.take_along_axis(count_of, order, 0)
     pitch, length = np.full(len(run), _FAR), np.ones(len(run))
     outer = []
-    for stride, count in zip(stride_of, count_of, strict=True):
-        moves = stride < _FAR
-        if not moves.any():
+    for stride, count in _by_stride(strides, counts):
+        if not np.count_nonzero(moves := stride < _FAR):
             break
-        in_run = moves & (pitch == _FAR) & (stride <= run + gap)
-        run = run + in_run * (count - 1) * np.where(moves, stride, 0)
-        ratio = stride / pitch
-        extends = moves & (pitch < _FAR) & (ratio == np.rint(ratio)) & (ratio <= length)
-        length = np.where(extends, length + (count - 1) * ratio, length)
-        opens = moves & ~in_run & ~extends
-        if (closes := opens & (pitch < _FAR)).any():
-            outer.append((np.where(closes, pitch, _FAR), np.where(closes, length, 1)))
+        is_open = moves & (pitch < _FAR)
+        in_run = (moves ^ is_open) & (stride <= run + gap)
+        run, opens = run + in_run * (count - 1) * stride, moves ^ in_run
+        if np.count_nonzero(is_open):
+            ratio = stride / pitch
+            extends = is_open & (ratio == np.rint(ratio)) & (ratio <= length)
+            length, opens = length + extends * (count - 1) * ratio, opens ^ extends
+            if np.count_nonzero(closes := is_open ^ extends):
+                outer.append((np.where(closes, pitch, _FAR), np.where(closes, length, 1)))
         pitch, length = np.where(opens, stride, pitch), np.where(opens, count, length)
     return Lattice(run, [*outer, (pitch, length)])
+
+
+def _by_stride(strides: Sequence[Array], counts: Sequence[Array]) -> list[tuple[Array, Array]]:
+    """Sorted in each row, with what does not move last. numpy would sort the rows one at a time."""
+    indices: list[tuple[Array, Array]] = []
+    for stride, count in zip(strides, counts, strict=True):
+        if not np.count_nonzero(moves := (count > 1) & (stride != 0)):
+            continue
+        stride = np.where(moves, np.abs(stride), _FAR)
+        for place, (other, its_count) in enumerate(indices):
+            if np.count_nonzero(swaps := stride < other):
+                indices[place] = np.minimum(stride, other), np.where(swaps, count, its_count)
+                stride, count = np.maximum(stride, other), np.where(swaps, its_count, count)
+        indices.append((stride, count))
+    return indices

@@ -64,6 +64,8 @@ class _Asked(NamedTuple):
     classes: Classes
     present: Array
     """Those that will ask, ascending."""
+    places: Array
+    """Of each class among those."""
 
 
 class _Portion(NamedTuple):
@@ -106,7 +108,7 @@ class Tables:
             present = np.zeros(len(classes.first), bool)
             for number in numbers:
                 present[classes.of[askers[number][0]]] = True
-            return _Asked(classes, np.flatnonzero(present))
+            return _Asked(classes, np.flatnonzero(present), np.cumsum(present, dtype=np.int32) - 1)
 
         self._asked: dict[Query[Any], _Asked] = {}
         self._height = 1
@@ -117,6 +119,9 @@ class Tables:
         each = share * np.clip(points // max(len(numbers_of), 1), *_POINTS_PER_QUERY)
         self._points_each = int(each // ceil_div(self._height, _USUAL_HEIGHT))
         self._answers: dict[Query[Any], tuple[Any, Array]] = {}
+        self._rows: Array | None = None
+        self._classes: dict[Classes, Array] = {}
+        """Of the rows that asked last."""
         self.shortfalls = Shortfalls()
         """Complete once a query has been asked."""
 
@@ -136,11 +141,12 @@ class Tables:
     def ask(self, query: Query[Answer], rows: Array) -> Answer:
         if not self._answers:
             self._measure_all()
-        (kind, table), (classes, present) = self._answers[query], self._asked[query]
-        places = classes.of[rows]
-        if len(present) < len(classes.first):
-            places = np.searchsorted(present, places)
-        return cast(Answer, kind(*table.take(places, axis=1)))
+        if rows is not self._rows:
+            self._rows, self._classes = rows, {}
+        (kind, table), (classes, _, places) = self._answers[query], self._asked[query]
+        if classes not in self._classes:
+            self._classes[classes] = classes.of.take(rows).astype(np.intp)
+        return cast(Answer, kind(*table.take(places.take(self._classes[classes]), axis=1)))
 
     def _measure_all(self) -> None:
         # Queries about the same launches share their samples.
