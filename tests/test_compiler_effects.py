@@ -134,3 +134,23 @@ def test_without_l1_each_half_of_a_wide_load_fetches_its_sectors():
     body = "float8 w = v[i]; s = dot(w.lo, w.hi);"
     assert workload(body, arguments=wide).load_sector_bytes[0] == 32 * 32
     assert workload(body, "tesla-k40m", arguments=wide).load_sector_bytes[0] == 2 * 32 * 32
+
+
+@pytest.mark.parametrize(("pragma", "loads"), [("unroll", 0), ("unroll 1", 8)])
+def test_constant_memory_is_an_operand_only_at_a_fixed_address(pragma, loads):
+    body = f"\n#pragma {pragma}\nfor (int x = 0; x < 8; x++) s = s * s + c[x];"
+    w = workload(body, arguments=ARGUMENTS + ", __constant float *c")
+    assert w.constant_requests[0] == pytest.approx(loads)
+
+
+def test_cuda_aligns_its_shared_arrays():
+    source = """__global__ void k(float *out) {
+        __shared__ float t[32];
+        t[threadIdx.x] = threadIdx.x;
+        __syncthreads();
+        float s = 0;
+        for (int x = 0; x < 32; x++) s += t[x];
+        out[blockIdx.x * blockDim.x + threadIdx.x] = s;
+    }"""
+    problem = wgprune.make_problem(source, language="cuda", global_size=[4096], local_size=[32])
+    assert Study(problem, load_device("rtx-3090")).workload.local_requests[0] == 1 + 32 / 4

@@ -31,6 +31,8 @@ CORPUS = [
     "convolution",
     "stencil",
 ]
+DEVICE = replace(wgprune.load_device("rtx-3090"), local_offset_bytes=0)
+"""Only the OpenCL driver puts a word before local arrays."""
 EXACT = "-cl-fp32-correctly-rounded-divide-sqrt"
 SIZES = ["transpose_square", "halo_1d", "blelloch", "table_to_local", "row_per_group"]
 
@@ -42,7 +44,7 @@ def twin_of(problem, name):
 
 def workload_of(problem):
     with analysis():
-        space, refusals = open_space(problem, wgprune.load_device("rtx-3090"))
+        space, refusals = open_space(problem, DEVICE)
         return space.take(np.flatnonzero(~refusals.refused)[::7]).workload(4096)
 
 
@@ -57,7 +59,7 @@ def test_a_twin_has_the_workloads_verdicts_and_order_of_its_original(name):
         np.testing.assert_allclose(
             getattr(ours, field.name), getattr(theirs, field.name), 1e-6, err_msg=field.name
         )
-    ours, theirs = wgprune.rank(twin, "rtx-3090"), wgprune.rank(original, "rtx-3090")
+    ours, theirs = wgprune.rank(twin, DEVICE), wgprune.rank(original, DEVICE)
     for column in ("origin", "safety", "kept"):
         assert getattr(ours, column).tolist() == getattr(theirs, column).tolist()
 

@@ -73,7 +73,8 @@ def test_an_unsigned_index_is_computed_for_each_copy():
         iteration("s += out[i + j];", loop=f"{type_} j = 0; j < n; j++", unroll="unroll 4")["int"]
         for type_ in ("int", "uint")
     )
-    assert (signed, unsigned) == pytest.approx((4 / 4, 2 + 2 / 4), abs=0.02)
+    assert signed == pytest.approx(4 / 4)
+    assert unsigned == pytest.approx(2 + 2 / 4, abs=0.3)  # IADD3 and IMAD.WIDE.U32, at times with a MOV
 
 
 @pytest.mark.parametrize(
@@ -150,3 +151,33 @@ def test_a_kernel_pays_for_its_start():
         "kernel void k(global float *a, global float *b, int n) { int i = get_global_id(0); b[i] = a[i]; }"
     )
     assert (found["int"], found["branch"]) == pytest.approx((8, 1), abs=0.3)
+
+
+def test_one_double_operation_on_floats_is_done_in_floats():
+    assert added("s = s * 0.5;") == {"fp32": 1}
+    assert added("s = s * 0.1;") == {"fp64": 3}  # 0.1 is no float: F2F, DMUL, F2F
+
+
+def test_amd_masks_lanes_between_two_pairs_of_tests():
+    between = "(v.y <= v.x && v.x < v.z) || (v.z <= v.x && v.x < v.y)"
+    pairs, plain = (added(f"u += {test};", AMD) for test in (between, "(v.y > v.x) != (v.z > v.x)"))
+    assert (pairs["int"] - plain["int"], plain["scalar"]) == (2, 1)
+    assert pairs["scalar"] >= 8
+
+
+def test_a_step_at_run_time_costs_a_division_before_an_unrolled_loop():
+    source = """kernel void k(global const float *a, global float *out, int n) {
+        float s = 0;
+        for (int j = get_local_id(0); j < n; j += %s) s += a[j];
+        out[get_global_id(0)] = s;
+    }"""
+    signed, unsigned = (whole(source % step) for step in ("(int)get_local_size(0)", "get_local_size(0)"))
+    assert (signed["special"], unsigned["special"]) == (3, 0)  # I2F, MUFU.RCP, F2I
+    assert unsigned["branch"] > 1024 / 32 > 2 * signed["branch"]
+
+
+def test_a_coordinate_of_an_image_needs_no_conversion():
+    source = """kernel void k(read_only image2d_t in, sampler_t how, global float *out, int n) {
+        out[get_global_id(0)] = read_imagef(in, how, (float2)(out[get_global_id(0)], 0.5f)).x;
+    }"""
+    assert whole(source)["special"] == 0

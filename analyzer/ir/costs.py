@@ -13,12 +13,15 @@ from importlib.resources import files
 INSTRUCTION_SETS = ("sass", "gcn")
 
 Cost = Mapping[str, float]
-"""By unit: fp32, fp64, fp16, int (with tests, selections and moves), special, conversion, branch, scalar."""
+"""By unit: fp32, fp64, fp16, int (with tests, selections and moves), special, conversion, branch, scalar.
+
+`divergence` stands for the branches inside a function, two thirds of which only part and rejoin the lanes.
+"""
 
 _STRUCTURE: dict[str, tuple[Cost, Cost]] = {
     "nothing": ({}, {}),
     # A kernel's start and end.
-    "kernel": ({"int": 3, "branch": 1}, {"scalar": 2}),
+    "kernel": ({"int": 2.5, "branch": 1}, {"scalar": 2}),
     "argument": ({"int": 0.1}, {"scalar": 0.5}),
     "image argument": ({}, {"scalar": 2}),
     "global id": ({"int": 3}, {"int": 1.5, "scalar": 4}),
@@ -31,7 +34,7 @@ _STRUCTURE: dict[str, tuple[Cost, Cost]] = {
     "fused factor": ({}, {"int": 1}),
     "index": ({}, {"int": 2}),
     "unsigned index": ({}, {"int": 1}),
-    "pointer": ({"int": 1}, {"int": 2.7}),
+    "pointer": ({"int": 1.25}, {"int": 2.7}),
     "wide pointer": ({"int": 2}, {"int": 2.7}),
     "pointer step": ({"int": 2}, {"int": 2}),
     "pointer stride": ({"int": 1}, {"int": 2.7}),
@@ -40,6 +43,7 @@ _STRUCTURE: dict[str, tuple[Cost, Cost]] = {
     "index step": ({}, {"int": 3.7}),
     "far pointer": ({}, {"int": 2}),
     "local index": ({"int": 0.7}, {"int": 0.7}),
+    "texel": ({}, {"int": 1}),
     # Compilers test whether a 64-bit division's operands fit 32 bits, as sizes and indices do.
     "narrowed div": (
         {"int": 19, "special": 1, "conversion": 2, "branch": 3},
@@ -51,6 +55,7 @@ _STRUCTURE: dict[str, tuple[Cost, Cost]] = {
     "test float": ({"int": 1}, {"int": 1}),
     "test double": ({"fp64": 1}, {"fp64": 1}),
     "join": ({"int": 1}, {"scalar": 1}),
+    "short circuit": ({"int": 1}, {"scalar": 8}),
     "fused join": ({}, {"scalar": 1}),
     "fused logic": ({}, {"int": 1}),
     "select": ({"int": 1}, {"int": 1}),
@@ -61,8 +66,8 @@ _STRUCTURE: dict[str, tuple[Cost, Cost]] = {
     "short branch": ({}, {"branch": 1}),
     "divergent branch": ({"branch": 3}, {"branch": 1.5, "scalar": 2}),
     "short divergent branch": ({}, {"branch": 1.5, "scalar": 2}),
-    "else": ({"branch": 1}, {"branch": 1, "scalar": 1}),
-    "short else": ({}, {"branch": 1, "scalar": 1}),
+    "else": ({"branch": 1}, {"branch": 1, "scalar": 2}),
+    "short else": ({}, {"branch": 1, "scalar": 2}),
     "return": ({"branch": 1}, {"branch": 1, "scalar": 1}),
     "divergent exit": ({"branch": 1}, {"branch": 1, "scalar": 2}),
     "round": ({"int": 2, "branch": 1}, {"int": 2, "branch": 1}),
@@ -79,6 +84,7 @@ def costs(instruction_set: str) -> Mapping[str, Cost]:
     table = {name: pair[INSTRUCTION_SETS.index(instruction_set)] for name, pair in _STRUCTURE.items()}
     header, *rows = csv.reader(files("wgprune.models").joinpath("instructions.csv").read_text().splitlines())
     units = {i: name.split()[1] for i, name in enumerate(header) if name.startswith(instruction_set)}
+    units = {i: "divergence" if unit == "branch" else unit for i, unit in units.items()}
     table |= {row[0]: {unit: float(row[i]) for i, unit in units.items() if row[i]} for row in rows}
     for name in [name for name in table if "by fixed" in name]:
         # What a division needs of its divisor alone.

@@ -183,7 +183,7 @@ class Kernel:
     flat_sizes: tuple[Value, Value] | None = None
     """The fewest and the most work-items of a group, as `amdgpu_flat_work_group_size` declares them."""
     language: Language = "opencl"
-    """Only launch rules and the words of messages may ask."""
+    """Only launch rules, the layout of local memory and the words of messages may ask."""
     precision: Precision = "default"
     """Of float division and square roots: within OpenCL's few ulps, correctly rounded, or with fast math."""
     deciding: frozenset[str] = frozenset()

@@ -83,13 +83,20 @@ def _add_values(tally: Tally, sums: Sums, kernel: Kernel, in_rounds: set[Value])
     ]
     coordinates = {c for a, _ in accesses if a.buffer.space == "image" for c in coordinates_of(a.offset)}
     lengths: dict[Value, float] = {}
+
+    def is_needed(value: Value) -> bool:
+        """In a register, and not just as part of a sum."""
+        users = placement.users[value]
+        return value in coordinates or any(u is None or not (is_affine(u) or u in in_rounds) for u in users)
+
     for value in sorted(placement.blocks, key=lambda value: value.serial):
         block = placement.blocks[value]
+        if value.op is Op.PHI and _is_linear(tally, value) and is_needed(value):
+            tally.add_to_later_copies(block, tally.variation(value), tally.flow.loops[block].counter, "term")
         if not value.args or value.op is Op.LOAD or value in in_rounds:
             continue
         if is_affine(value):
-            users = placement.users[value]
-            if value in coordinates or any(u is None or not (is_affine(u) or u in in_rounds) for u in users):
+            if is_needed(value):
                 sums.add_value(value, block)
             continue
         if value in coordinates and value.op is Op.CAST:
@@ -104,8 +111,18 @@ def _add_values(tally: Tally, sums: Sums, kernel: Kernel, in_rounds: set[Value])
                 tally.add(block, tally.variation(value), "divergent " * test.by_lane + "branch")
             lengths[value] = 0
     for access, block in accesses:
-        if access.buffer.space != "image":
+        if access.buffer.space == "image":
+            tally.add(block, tally.variation(access.offset)._replace(by_lane=True, constant=False), "texel")
+        else:
             sums.add_address(access, block)
+
+
+def _is_linear(tally: Tally, phi: Value) -> bool:
+    """Whether it is a loop's variable, to which each iteration adds the same."""
+    loop = tally.flow.loops.get(tally.resolver.block_of[phi])
+    if loop is None or not is_affine(loop.header.phis[phi][loop.latch]):
+        return False
+    return is_affine(tally.resolver.expand(phi))
 
 
 def _in_rounds(tally: Tally, counted: dict[Block, NaturalLoop]) -> set[Value]:
@@ -116,7 +133,6 @@ def _in_rounds(tally: Tally, counted: dict[Block, NaturalLoop]) -> set[Value]:
             found.add(test.args[0] if test.op is Op.NOT else test)
     for header, loop in tally.flow.loops.items():
         for phi, values in header.phis.items():
-            update = values[loop.latch]
-            if phi in tally.placement.blocks and is_affine(update) and is_affine(tally.resolver.expand(phi)):
-                found.add(update)
+            if phi in tally.placement.blocks and _is_linear(tally, phi):
+                found.add(values[loop.latch])
     return found

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -104,6 +105,8 @@ class BatchTrace:
     def __init__(
         self, batch: Batch, questions: Questions, tables: Tables, launches: Launches, device: Device
     ) -> None:
+        if batch.facts.kernel.language != "opencl":
+            device = replace(device, local_offset_bytes=0)  # a habit of the OpenCL driver
         (self.facts, self.rows), self.device = batch, device
         self._questions, self._tables = questions, tables
         self.scope = launches.scope(batch.rows)

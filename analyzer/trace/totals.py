@@ -78,7 +78,9 @@ def _units(operation: str, by_lane: bool, device: Device) -> Iterator[tuple[str,
     for unit, count in costs(device.instruction_set)[operation].items():
         if unit == "conversion":
             unit = "special" if device.slow_conversions else "fp32"
-        yield "scalar" if is_scalar and unit in ("int", "branch") else unit, count
+        share = 1 / 3 if unit == "divergence" and not by_lane else 1
+        unit = "branch" if unit == "divergence" else unit
+        yield "scalar" if is_scalar and unit in ("int", "branch") else unit, count * share
 
 
 def add_private_arrays(batch: BatchTrace, total: Totals) -> None:

@@ -2,7 +2,7 @@
 
 from math import frexp
 
-from ...ir.build import TESTS
+from ...ir.build import TESTS, const
 from ...ir.costs import costs
 from ...ir.kernel import Block, Precision
 from ...ir.types import Scalar
@@ -10,6 +10,7 @@ from ...ir.values import Op, Value
 from .tally import Tally
 
 _LOGIC = frozenset({Op.AND, Op.OR, Op.XOR})
+_NARROWED = TESTS | {Op.ADD, Op.SUB, Op.MUL, Op.DIV}
 _NEVER_NEGATIVE = frozenset({Op.LOCAL_ID, Op.LOCAL_SIZE, Op.PARAM})
 _NAMES = {
     Op.ADD: "add",
@@ -42,6 +43,8 @@ def _operation(tally: Tally, value: Value, precision: Precision) -> str:
     if _joins_tests(value):
         # A comparison also takes one predicate to combine its result with.
         tests = [_test_in(arg) for arg in value.args]
+        if all(map(_joins_tests, tests)):
+            return "short circuit"
         return "fused join" if any(test.op in TESTS and not _joins_tests(test) for test in tests) else "join"
     match op:
         case Op.CAST:
@@ -56,11 +59,11 @@ def _operation(tally: Tally, value: Value, precision: Precision) -> str:
     if type_ is Scalar.HALF:
         return "half"
     if op in TESTS:
-        return _first_known(f"test {_name(_used_type(value)).removeprefix('u')}", "test")
+        return _first_known(f"test {_name(_used_type(tally, value)).removeprefix('u')}", "test")
     user = tally.placement.users[value][0] if tally.has_one_use(value) else None
     if op in _LOGIC and user and user.op in _LOGIC and not any(arg.op in _LOGIC for arg in value.args):
         return "fused logic"
-    return f"{_NAMES[op]} {_name(_used_type(value))}"
+    return f"{_NAMES[op]} {_name(_used_type(tally, value))}"
 
 
 def _name(type_: Scalar) -> str:
@@ -71,12 +74,29 @@ def _first_known(*operations: str) -> str:
     return next(operation for operation in operations if operation in costs("sass"))
 
 
-def _used_type(value: Value) -> Scalar:
+def _used_type(tally: Tally, value: Value) -> Scalar:
     """Ids are `size_t`, but the compiler knows that they fit 32 bits."""
+    if _is_narrowed(tally, value):
+        return Scalar.FLOAT
     type_ = value.args[0].type
     if type_.is_integer and type_.bytes == 8 and all(map(_is_widened, value.args)):
         return Scalar.INT if type_.is_signed else Scalar.UINT
     return type_
+
+
+def _is_narrowed(tally: Tally, value: Value | None) -> bool:
+    """One operation in double on floats, such as `x / 9.0`, whose result as a float is that of floats."""
+    if value is None or value.op not in _NARROWED or value.args[0].type is not Scalar.DOUBLE:
+        return False
+    ends = value.op in TESTS or all(
+        u and u.op is Op.CAST and u.type is Scalar.FLOAT for u in tally.placement.users[value]
+    )
+    return ends and all(
+        arg.args[0].type is Scalar.FLOAT
+        if arg.op is Op.CAST
+        else arg.op is Op.CONST and const(arg.number, Scalar.FLOAT).number == arg.number
+        for arg in value.args
+    )
 
 
 def _is_widened(value: Value) -> bool:
@@ -122,12 +142,15 @@ def _conversion(tally: Tally, value: Value) -> str:
         return "nothing" if is_joined else "select"
     if not (source.is_float or to.is_float):
         return "move"
+    narrowed = tally.placement.users[value] if to is Scalar.DOUBLE else value.args
+    if Scalar.DOUBLE in (source, to) and narrowed and all(_is_narrowed(tally, each) for each in narrowed):
+        return "nothing"
     names = (_name(type_).removeprefix("u") for type_ in (source, to))
     return _first_known(" to ".join(names), "half")
 
 
 def _division(tally: Tally, value: Value, block: Block, precision: Precision) -> str:
-    (dividend, divisor), type_ = value.args, _used_type(value)
+    (dividend, divisor), type_ = value.args, _used_type(tally, value)
     if type_ is Scalar.INT and all(source.op in _NEVER_NEGATIVE for source in dividend.gist):
         type_ = Scalar.UINT
     by = tally.variation(divisor)

@@ -9,12 +9,15 @@ from ...ir.values import Op
 from ..flow import NaturalLoop, conjuncts
 from ..induction import trip_count
 from ..polynomial import polynomial
+from ..uniformity import known_to_compiler
 from .tally import NONE, Tally, Variation
 
 FLATTENED_INSTRUCTIONS = 6
 """Arms that only compute, and are no longer than this, run in all lanes, and a selection follows."""
 PREDICATED_INSTRUCTIONS = 12
 """The longest arm that NVIDIA's compiler predicates."""
+_SPECULATED_INSTRUCTIONS = 3
+"""Past this, in both arms, AMD's compiler still masks the lanes."""
 _ENDLESS = 1e9
 
 
@@ -38,7 +41,7 @@ def counted_tests(tally: Tally) -> dict[Block, NaturalLoop]:
 
 
 def may_wrap(tally: Tally, block: Block, loop: NaturalLoop) -> bool:
-    """Whether the variable that `block` tests could step past its limit and round to the start.
+    """Whether the variable that `block` tests could wrap around, with a step that is known only at run time.
 
     Only signed addition is taken never to overflow, so `i += get_local_size(0)` hides the trip count.
     """
@@ -46,7 +49,8 @@ def may_wrap(tally: Tally, block: Block, loop: NaturalLoop) -> bool:
     for phi in loop.header.phis.keys() & test.gist:
         update = loop.header.phis[phi][loop.latch]
         is_signed = update.op in (Op.ADD, Op.SUB) and update.type.is_signed
-        if update.type.is_integer and not is_signed and abs(polynomial(update).get((), 0)) != 1:
+        steps = [atom for monomial in polynomial(update) for atom in monomial if atom is not phi]
+        if update.type.is_integer and not is_signed and not all(map(known_to_compiler, steps)):
             return True
     return False
 
@@ -70,13 +74,15 @@ def add_control(tally: Tally, counted: dict[Block, NaturalLoop]) -> dict[Block, 
             longest = max((arm.instructions for arm in inside), default=0)
             if not test.constant and all(arm.is_pure for arm in inside) and longest <= FLATTENED_INSTRUCTIONS:
                 flattened |= dict.fromkeys(own, flattened.get(block, block))
+                if sum(arm.instructions for arm in inside) <= _SPECULATED_INSTRUCTIONS:
+                    continue
             elif not nest and any(arm.ends_kernel for arm in inside):
                 tally.add(block, each, "return" if test.by_lane else "branch")
-            else:
-                short = "short " * (longest <= PREDICATED_INSTRUCTIONS)
-                tally.add(block, each, short + "divergent " * test.by_lane + "branch")
-                if len(inside) > 1 and all(arm.instructions for arm in inside):
-                    tally.add(block, each, f"{short}else")
+                continue
+            short = "short " * (longest <= PREDICATED_INSTRUCTIONS)
+            tally.add(block, each, short + "divergent " * test.by_lane + "branch")
+            if len(inside) > 1 and all(arm.instructions for arm in inside):
+                tally.add(block, each, f"{short}else")
     _add_joins(tally, flattened)
     return flattened
 

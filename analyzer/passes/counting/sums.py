@@ -59,11 +59,9 @@ class Sums:
         """Addresses that differ by a constant share their instructions, since an access has an offset."""
         tally, space = self._tally, access.buffer.space
         whole = polynomial(tally.resolver.at(access.offset, block))
-        terms, index, is_global = (
-            self._moving(whole),
-            _index_type(access.offset),
-            space in ("global", "constant"),
-        )
+        terms, index = self._moving(whole), _index_type(access.offset)
+        is_table = space == "constant" and not any(self._atoms(monomial).factors for monomial, _ in terms)
+        is_global = space in ("global", "constant") and not is_table
         wraps = is_global and self._may_wrap(terms, index)
         offset = whole.get((), 0) if wraps else 0
         place = (offset, tally.flow.nest[block])
@@ -106,10 +104,15 @@ class Sums:
             return terms
         tally, atoms = self._tally, [self._atoms(monomial) for monomial, _ in terms]
         each = Variation(NONE.union(*(a.loops for a in atoms)), NONE, any(a.by_lane for a in atoms), False)
-        tally.add(block, each, "pointer stride" if index.bytes == 4 else "wide pointer stride")
+        operations = ["pointer stride" if index.bytes == 4 else "wide pointer stride"]
         if index.bytes == 4 and _has_global_id(terms) and tally.is_new("stride", frozenset(terms), counter):
-            tally.add(block, each, "index stride")
-        return [term for term in terms if term not in strides]
+            operations.append("index stride")
+        own = frozenset([counter])
+        for operation in operations:
+            # Each copy but the first, and the step to the next round where there is one.
+            tally.add_to_later_copies(block, each, counter, operation)
+            tally.add(block, Variation(own, own, each.by_lane, True), operation)
+        return self._without_strides([term for term in terms if term not in strides], block, index)
 
     def _steps(self, terms: list[Term]) -> list[Term]:
         """The terms that are constants in each copy of an unrolled loop."""
@@ -188,11 +191,16 @@ class Sums:
 
 
 def _index_type(offset: Value) -> Scalar:
-    """Of the arithmetic that the source has. An id alone is never negative."""
-    while offset.op in (Op.ADD, Op.MUL) and known_to_compiler(offset.args[1]):
-        offset = offset.args[0]
-    while offset.op is Op.CAST and offset.type.bytes == 8 and offset.args[0].type.is_integer:
-        offset = offset.args[0]
+    """Of the arithmetic that the source has. Of `p += i; p[j]`, that of the last index."""
+    while offset.type.bytes == 8:
+        if (offset.op in (Op.ADD, Op.MUL) and known_to_compiler(offset.args[1])) or (
+            offset.op is Op.CAST and offset.args[0].type.is_integer
+        ):
+            offset = offset.args[0]
+        elif offset.op is Op.ADD and offset.type is Scalar.LONG and offset.args[1].op is Op.MUL:
+            offset = offset.args[1]
+        else:
+            break
     return offset.type if offset.type.bytes >= 4 else Scalar.INT
 
 

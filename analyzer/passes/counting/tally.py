@@ -38,6 +38,11 @@ class Tally:
         if variation.loops or not variation.constant:
             self.counts[block, variation, operation] += count
 
+    def add_to_later_copies(self, block: Block, variation: Variation, counter: Value, operation: str) -> None:
+        """To each unrolled copy of a loop's body but the first."""
+        self.add(block, variation, operation)
+        self.add(block, variation._replace(folded=frozenset([counter])), operation, -1)
+
     def is_new(self, *key: object) -> bool:
         """True the first time only: a compiler computes nothing twice."""
         new = key not in self._counted

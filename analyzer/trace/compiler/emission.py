@@ -43,9 +43,12 @@ def emit(site: Site, fences: Fences, unrolling: Unrolling, scope: Scope, device:
     copies = unrolling.straight_copies(site.domain)
     plain = access.kind != "atomic" and not access.volatile
     is_load = plain and access.kind == "load"
-    variation = (
-        variation_of(site.values()[0])._replace(folded=frozenset(), constant=False) if is_load else None
-    )
+    variation = None
+    if is_load:
+        # Full unrolling turns a load of constant memory into an operand.
+        is_operand = device.constant_operands and access.buffer.space == "constant"
+        is_operand = is_operand and known_to_compiler(site.offset) and bool(counters_in(site.offset))
+        variation = variation_of(site.values()[0])._replace(constant=is_operand)
     if variation and fences.forwarded:
         variation = variation._replace(loops=variation.loops - fences.forwarded)
     share = 1.0 if variation is None else unrolling.share(site.domain, variation)

@@ -7,7 +7,7 @@ import numpy as np
 from ...hardware.device import Device
 from ...passes.aliasing import Fences
 from ...passes.facts import Facts, Site
-from ...passes.uniformity import known_to_compiler, varies_by_lane
+from ...passes.uniformity import counters_in, known_to_compiler, varies_by_lane
 from .unrolling import Unrolling
 
 Route = Literal["operand", "scalar", "constant", "local", "global", "image"]
@@ -19,7 +19,7 @@ def route_of(site: Site, facts: Facts, device: Device) -> Route:
     if buffer.space == "local" or buffer.space == "image":
         return buffer.space
     if buffer.space == "constant" and device.constant_operands:
-        return "operand" if known_to_compiler(site.offset) else "constant"
+        return "operand" if known_to_compiler(site.offset) and not counters_in(site.offset) else "constant"
     is_uniform = buffer not in facts.written and not varies_by_lane(site.offset)
     return "scalar" if device.scalar_unit and is_uniform else "global"
 
