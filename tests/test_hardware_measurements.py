@@ -6,7 +6,7 @@ from live_devices import AMD, live
 import wgprune
 from wgprune.commands import devices
 from wgprune.confirm.calibration import guesses
-from wgprune.confirm.driver.discovery import choose_device
+from wgprune.confirm.driver.discovery import choose_device, find_devices
 from wgprune.confirm.driver.process import RunFailure
 from wgprune.hardware.live import describe, match
 from wgprune.hardware.measurements import kept_figures, measurements_path
@@ -83,3 +83,9 @@ def test_tune_measures_a_real_device(pocl):
     here = choose_device("portable")
     assert 0.01 < kept_figures(here)["dram_gb_per_s"] == describe(here).dram_gb_per_s < 10_000
     assert any("bandwidth" in message for message in messages)
+
+
+def test_tune_goes_on_in_another_worker_if_the_measurement_ends_the_first(pocl, monkeypatch):
+    monkeypatch.setattr(guesses, "_DEADLINE_S", 0.0)
+    find_devices.cache_clear()
+    assert wgprune.tune(wgprune.make_problem(COPY, global_size=256), on="portable", budget=1).best

@@ -89,7 +89,7 @@ def live_bench(
         raise InputError(f"timeout: expected seconds above 0 and up to {MAX_TIMEOUT_S:,}, found {timeout_s}")
     with started_device(on) as (live, spare):
         if device is None:
-            measure_guesses(live, progress)
+            measure_guesses(live, progress, spare)
         own = describe(live)
         model = own if device is None else load_device(device)
         is_own = model.name == own.name

@@ -1,5 +1,6 @@
 """What the runs so far say about the candidates that have not run."""
 
+from math import erfc
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ _SLOW_NOISE = 0.15
 _LEAST_GAIN = 0.01
 """A smaller improvement in log time counts for nothing."""
 _OFFSET_VARIANCE = 1.0
+_erfc = np.frompyfunc(erfc, 1, 1)
+"""Importing scipy's takes longer than all the choices of a search."""
 
 
 class Forecast(NamedTuple):
@@ -58,8 +61,6 @@ class Posterior:
         return np.asarray(self._belief.log_time + self._belief.additive_mean(self._runs, duals))
 
     def forecast(self, rows: Array) -> Forecast:
-        from scipy.special import ndtr  # Importing it takes longer than a small ranking.
-
         belief = self._belief
         shared = np.tensordot(self._hypotheses, belief.covariances(rows, self._runs), 1) + _OFFSET_VARIANCE
         whitened = shared @ self._whiten.transpose(0, 2, 1)
@@ -67,7 +68,9 @@ class Posterior:
         prior = self._hypotheses @ belief.variances(rows) + _OFFSET_VARIANCE
         spread = np.sqrt(np.maximum(prior - np.einsum("hri,hri->hr", whitened, whitened), 1e-8))
         z = -(excess + _LEAST_GAIN) / spread
-        gain = spread * (z * ndtr(z) + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi))
+        gain = spread * (
+            z * _erfc(-z / np.sqrt(2)).astype(float) / 2 + np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+        )
         return Forecast(self._weights @ excess, self._weights @ gain)
 
 

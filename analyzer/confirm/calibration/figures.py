@@ -51,11 +51,11 @@ def measure(
     return rounded, curve
 
 
-def measure_bandwidth(live: LiveDevice, prior: Device) -> dict[str, float]:
+def measure_bandwidth(live: LiveDevice, prior: Device, context: cl.Context) -> dict[str, float]:
     """DRAM's alone, with a working set that is quick to fill."""
     most_bytes = (512 if live.kind == "gpu" else 256) << 20
     size_bytes = min(_dram_set_bytes(live, prior, quick=False), most_bytes)
-    return {"dram_gb_per_s": float(f"{_dram_gb_per_s(Meter(live, 0), size_bytes):.3g}")}
+    return {"dram_gb_per_s": float(f"{_dram_gb_per_s(Meter(live, 0, context), size_bytes):.3g}")}
 
 
 def plateaus(curve: Mapping[int, float]) -> list[Level]:

@@ -100,10 +100,10 @@ def chase_links(size_bytes: int, line_bytes: int) -> Array:
 class Meter:
     """Measures with runs of about `run_s` each. Rates are for the whole device."""
 
-    def __init__(self, live: LiveDevice, run_s: float) -> None:
+    def __init__(self, live: LiveDevice, run_s: float, context: cl.Context | None = None) -> None:
         self.live, self.run_s = live, run_s
         self.device = open_device(live)
-        self.context = cl.Context([self.device])
+        self.context = context or cl.Context([self.device])
         self.queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
         is_cpu = live.kind == "cpu"
         # A CPU's compiler does not vectorise these loops across work-items, so the source has to.
@@ -170,7 +170,11 @@ class Meter:
     def _words(self, size_bytes: int) -> tuple[cl.Buffer, np.uint32]:
         """A working set and its index mask. The words are random, since some GPUs compress memory."""
         block = np.random.default_rng(0).integers(1 << 32, size=1 << 18, dtype=np.uint32)
-        return self.upload(np.resize(block, size_bytes // 4)), np.uint32(size_bytes // self.word_bytes - 1)
+        words = cl.Buffer(self.context, cl.mem_flags.READ_WRITE, size_bytes)
+        for start in range(0, size_bytes, block.nbytes):
+            part = block[: (size_bytes - start) // 4]
+            cl.enqueue_copy(self.queue, words, part, dst_offset=start)
+        return words, np.uint32(size_bytes // self.word_bytes - 1)
 
     def _net_s(self, run_s: float) -> float:
         return max(run_s - self.launch_s, run_s / 2, 1e-9)

@@ -48,7 +48,7 @@ class Executor:
         spare: WorkerProcess | None = None,
     ) -> None:
         """`spare` is a worker that has started already."""
-        self._spare = spare
+        self._spare = spare if spare and spare.is_open else None
         self._live, self._given, self.timeout_s = live, given, timeout_s
         self._worker: WorkerProcess | None = None
         self._latest: Launch | None = None
@@ -114,7 +114,8 @@ class Executor:
 
     def _launching(self, launch: Launch, method: str) -> Any:
         if launch != self._latest:
-            self.build(launch.build)
+            if not self._latest or self._latest.build != launch.build:
+                self.build(launch.build)
             self._call(START_DEADLINE_S, "load", launch)
         started = time.monotonic()
         reply = self._call(self._launch_deadline_s(), method)

@@ -19,6 +19,8 @@ Status = Literal["ok", "compile_failed", "launch_failed", "wrong_result", "timeo
 START_DEADLINE_S = 120.0
 # -P keeps the working folder off the path. The caller's path comes last, so it can supply but not shadow.
 _BOOTSTRAP = f"import sys; sys.path += sys.argv[1:]; from {__package__}.worker import serve; serve()"
+# A program that comes from a cache has no build log, and so no register count. BLAS's idle threads spin.
+_VARIABLES = {"CUDA_CACHE_DISABLE": "1", "PYOPENCL_NO_CACHE": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class RunFailure(Exception):
@@ -39,12 +41,15 @@ class WorkerProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            # A program that comes from one of these caches has no build log, and so no register count.
-            env={**os.environ, **cache_variables(), "CUDA_CACHE_DISABLE": "1", "PYOPENCL_NO_CACHE": "1"},
+            env={**os.environ, **cache_variables(), **_VARIABLES},
             start_new_session=True,
         )
         self._replies: queue.SimpleQueue[Any] = queue.SimpleQueue()
         threading.Thread(target=relay, args=(self._child.stdout, self._replies), daemon=True).start()
+
+    @property
+    def is_open(self) -> bool:
+        return not self._log.closed
 
     def call(self, deadline_s: float, method: str, *arguments: Any) -> Any:
         assert self._child.stdin

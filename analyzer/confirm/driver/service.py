@@ -59,7 +59,7 @@ class Service:
 
     @_failing_as("launch_failed")
     def measure_bandwidth(self, live: LiveDevice, prior: Device) -> dict[str, float]:
-        return measure_bandwidth(live, prior)
+        return measure_bandwidth(live, prior, self._context_of(listed_devices()[live.index]))
 
     def open(self, live: LiveDevice, given: Mapping[str, Array]) -> None:
         self._live, self._given, self._device = live, given, listed_devices()[live.index]
