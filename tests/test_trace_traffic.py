@@ -76,3 +76,26 @@ def test_fermi_fetches_lines_only_through_its_l1(tmp_path):
     cached, direct = load_device("gtx-480"), load_device(tmp_path / "d.toml")
     fetched = [workload("out[i] = a[32 * i];", device=d).load_sector_bytes[0] for d in (cached, direct)]
     assert fetched == [32 * 128, 32 * 32]
+
+
+@pytest.mark.parametrize(
+    ("step", "is_serial"),
+    [
+        ("p = bins[p];", True),
+        ("if (a[p] < 0.5f) p = 2 * p + 1; else p = 2 * p + 2;", True),
+        ("s = a[(int)s];", True),
+        ("s += a[p]; p = (5 * p + 1) & 1023;", False),
+        ("p += bins[x];", False),
+    ],
+)
+def test_a_load_that_gives_the_next_address_is_waited_for_each_time(step, is_serial):
+    w = workload(f"int p = i; float s = l; for (int x = 0; x < n; x++) {{ {step} }} out[i] = s + a[p];")
+    assert w.path_global_rounds[0] >= 100 if is_serial else w.path_global_rounds[0] <= 30
+
+
+@pytest.mark.parametrize(
+    ("step", "steps"), [("s = s * s + 1; s = s * s + 2;", 200), ("s = s * s + 1; t = t * t + 2;", 100)]
+)
+def test_only_operations_that_wait_for_each_other_lengthen_the_chain(step, steps):
+    w = workload(f"float s = a[i], t = a[l]; for (int x = 0; x < n; x++) {{ {step} }} out[i] = s + t;")
+    assert steps <= w.path_chain[0] < steps + 15

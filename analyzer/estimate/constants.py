@@ -85,6 +85,8 @@ class Constants:
     dispatch_cycles: float = _guess(1.2, 1.6)
     """Between two groups starting anywhere on the device."""
     launch_cost: float = _guess(1.0, 1.3)
+    ragged_cost: float = _guess(0.02, 1.5)
+    """Of a part-filled warp, beyond what is counted."""
     lockstep_waves: float = _guess(8, 2)
     """After so many waves, groups no longer start and end together."""
 

@@ -46,7 +46,7 @@ def latency_of(w: Workload, device: Device, c: Constants, traffic: Traffic, spil
     spill_rounds = spills / warps / c.loads_in_flight
     spill_misses = traffic.l2_spill_bytes / np.maximum(4 * spills * device.warp_size, 1e-9)
     own = (
-        w.path_instructions * instruction_cycles
+        np.maximum(w.path_instructions * instruction_cycles, w.path_chain * device.alu_latency_cycles)
         + (1 - staging) * waits
         + straggling
         + local_rounds * device.local_latency_cycles

@@ -18,9 +18,6 @@ from .traffic import Spills, traffic_of
 _DRAIN_WAVES = 0.5
 """Groups that are out of step end, on average, half a wave before the last one."""
 
-_RAGGED_COST = 0.02
-"""Of a part-filled warp, beyond what is counted: it settles ties that the model is too coarse to break."""
-
 _DISPATCH_SHARPNESS = 10
 """Groups are started beside all other work, so the slower of the two decides."""
 
@@ -116,7 +113,7 @@ def _estimate(
         cycles = waves * wave
 
     cycles = smooth_max([cycles, c.dispatch_cycles * w.groups], _DISPATCH_SHARPNESS)
-    cycles = cycles * np.where(w.group_size % device.warp_size, 1 + _RAGGED_COST, 1)
+    cycles = cycles * np.where(w.group_size % device.warp_size, 1 + c.ragged_cost, 1)
 
     ms_per_cycle, launch_ms = 1e-3 / device.clock_mhz, 1e-3 * c.launch_cost * device.launch_us
     terms = {name: busiest * ms_per_cycle * limit for name, limit in limits.items()}

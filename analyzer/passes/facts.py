@@ -10,6 +10,7 @@ from ..ir.costs import length
 from ..ir.kernel import Access, Block, Buffer, Kernel, Sync
 from ..ir.values import Op, Value
 from .addresses import Address, address_of
+from .counting.chains import Chain
 from .domains import Domain, Repeat, loops_of, values_of
 from .flow import Flow
 from .instructions import Work, count_operations
@@ -63,6 +64,9 @@ class Facts:
     """In the order of the text."""
     syncs: tuple[tuple[Sync, Domain], ...]
     work: Mapping[Work, float]
+    chains: tuple[Chain, ...]
+    chasing: frozenset[Value]
+    """The counters of the loops in which a load gives the address of the next."""
     written: frozenset[Buffer]
     sources: frozenset[Value]
     """Every id, size, parameter and argument that can affect the result."""
@@ -82,7 +86,7 @@ def find_facts(kernel: Kernel) -> Facts:
     flow = Flow(kernel)
     resolver = Resolver(flow)
     placement = place(flow, resolver)
-    work, wrapping = count_operations(kernel, flow, resolver, placement)
+    work, wrapping, chains = count_operations(kernel, flow, resolver, placement)
     sites, syncs = _effects(flow, resolver, placement)
     carried = Counter(
         block for value, block in placement.blocks.items() if value.op is Op.PHI and value.type.is_float
@@ -93,6 +97,8 @@ def find_facts(kernel: Kernel) -> Facts:
         tuple(sites),
         tuple(syncs),
         work,
+        chains,
+        frozenset(resolver.chasing),
         frozenset(resolver.written),
         frozenset(value for value in placement.blocks if not value.args and value.op is not Op.PHI),
         placement.live_words,

@@ -8,6 +8,7 @@ from ..ir.kernel import Access, Block, Kernel
 from ..ir.types import Scalar
 from ..ir.values import Op, Value
 from .counting.arithmetic import add_operation
+from .counting.chains import Chain, find_chains
 from .counting.control import PREDICATED_INSTRUCTIONS, add_control, counted_tests, may_wrap
 from .counting.sums import Sums, coordinates_of
 from .counting.tally import NONE, Tally
@@ -39,6 +40,7 @@ class Operations(NamedTuple):
     work: dict[Work, float]
     wrapping: frozenset[Value]
     """The counters of the loops whose variable may wrap around, for all that a compiler knows."""
+    chains: tuple[Chain, ...]
 
 
 def count_operations(kernel: Kernel, flow: Flow, resolver: Resolver, placement: Placement) -> Operations:
@@ -46,7 +48,7 @@ def count_operations(kernel: Kernel, flow: Flow, resolver: Resolver, placement: 
     counted = counted_tests(tally)
     wrapping = frozenset(loop.counter for block, loop in counted.items() if may_wrap(tally, block, loop))
     _add_start(tally, kernel)
-    _add_values(tally, Sums(tally, wrapping), kernel, _in_rounds(tally, counted))
+    operations = _add_values(tally, Sums(tally, wrapping), kernel, _in_rounds(tally, counted))
     flattened = add_control(tally, counted)
     work: dict[Work, float] = defaultdict(float)
     for (block, variation, operation), count in tally.counts.items():
@@ -54,7 +56,7 @@ def count_operations(kernel: Kernel, flow: Flow, resolver: Resolver, placement: 
         if block in flattened:
             # Its test still steers the result, which those who read the domains must see.
             work[Work(resolver.domain(block), variation, "nothing")] = 0
-    return Operations(work, wrapping)
+    return Operations(work, wrapping, tuple(find_chains(tally, operations)))
 
 
 def _add_start(tally: Tally, kernel: Kernel) -> None:
@@ -73,7 +75,8 @@ def _add_start(tally: Tally, kernel: Kernel) -> None:
             tally.add(kernel.entry, once, _LEAVES[value.op])
 
 
-def _add_values(tally: Tally, sums: Sums, kernel: Kernel, in_rounds: set[Value]) -> None:
+def _add_values(tally: Tally, sums: Sums, kernel: Kernel, in_rounds: set[Value]) -> dict[Value, str]:
+    """Returns the operation of each value that is no sum."""
     placement = tally.placement
     accesses = [
         (effect, block)
@@ -83,6 +86,7 @@ def _add_values(tally: Tally, sums: Sums, kernel: Kernel, in_rounds: set[Value])
     ]
     coordinates = {c for a, _ in accesses if a.buffer.space == "image" for c in coordinates_of(a.offset)}
     lengths: dict[Value, float] = {}
+    operations: dict[Value, str] = {}
 
     def is_needed(value: Value) -> bool:
         """In a register, and not just as part of a sum."""
@@ -103,7 +107,8 @@ def _add_values(tally: Tally, sums: Sums, kernel: Kernel, in_rounds: set[Value])
             continue  # a texture unit takes floats
         # With the operands that nothing else needs.
         own = [lengths.get(arg, 0) if tally.has_one_use(arg) else 0 for arg in value.args]
-        lengths[value] = length(add_operation(tally, value, block, kernel.precision)) + sum(own)
+        operations[value] = add_operation(tally, value, block, kernel.precision)
+        lengths[value] = length(operations[value]) + sum(own)
         is_conditional = value.op is Op.SELECT or (value.op in (Op.AND, Op.OR) and value.type is Scalar.BOOL)
         if is_conditional and max(own[1:]) > PREDICATED_INSTRUCTIONS:
             test = tally.variation(value.args[0])
@@ -115,6 +120,7 @@ def _add_values(tally: Tally, sums: Sums, kernel: Kernel, in_rounds: set[Value])
             tally.add(block, tally.variation(access.offset)._replace(by_lane=True, constant=False), "texel")
         else:
             sums.add_address(access, block)
+    return operations
 
 
 def _is_linear(tally: Tally, phi: Value) -> bool:

@@ -28,6 +28,8 @@ class Resolver:
         self.block_of = {phi: block for block in flow.blocks for phi in block.phis}
         """Where each phi and load is defined."""
         self.written: set[Buffer] = set()
+        self.chasing: set[Value] = set()
+        """The counters of the loops, among those solved, in which a load gives the next one its address."""
         self._changes: dict[NaturalLoop, set[Buffer | None]] = {loop: set() for loop in flow.loops.values()}
         self._loop_of = {loop.counter: loop for loop in flow.loops.values()}
         self._done: dict[Body, dict[Value, Value]] = defaultdict(dict)
@@ -162,6 +164,8 @@ class Resolver:
                 pending += [other for other in phis if other in update.reads]
         if phi in linear:
             return linear[phi]
+        if any(source.op is Op.LOAD and phi in source.reads for source in system[phi][1].reads):
+            self.chasing.add(loop.counter)
         known = substitution(linear)
         system = {member: (init, known(update)) for member, (init, update) in system.items()}
         form = linear_form(phi, *system[phi], loop.counter, moving)

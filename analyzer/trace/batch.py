@@ -75,7 +75,7 @@ class Questions:
         for site, query in self.requests.items():
             requests[site.domain].append(query)
         domains = [site.domain for site in facts.sites] + [work.domain for work in facts.work]
-        domains += [domain for _, domain in facts.syncs]
+        domains += [domain for _, domain in facts.syncs] + [chain.domain for chain in facts.chains]
         domains += [loop.domain[:end] for loop in facts.loops for end in (-1, None)]
         for domain in dict.fromkeys(domains):
             yield CountQuery(domain)

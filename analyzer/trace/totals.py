@@ -72,6 +72,12 @@ def add_instructions(batch: BatchTrace, total: Totals) -> None:
     total["code_instructions"] = batch.unrolling.code_instructions + outside_loops
 
 
+def add_chains(batch: BatchTrace, total: Totals) -> None:
+    for domain, steps, carried in batch.facts.chains:
+        copies = np.prod(list(batch.unrolling.straight_copies(domain).values()), axis=0)
+        total["path_chain"] += batch.counts(domain).longest * (carried + (steps - carried) / copies)
+
+
 def _units(operation: str, by_lane: bool, device: Device) -> Iterator[tuple[str, float]]:
     # A scalar unit has no floating-point instructions.
     is_scalar = device.scalar_unit and not by_lane and "float" not in operation and "double" not in operation

@@ -16,7 +16,14 @@ from .evaluation.effort import Shortfalls
 from .evaluation.launches import Batch, Launches
 from .measuring.tables import Tables
 from .stand_ins import choose_stand_ins, spread
-from .totals import add_footprints, add_instructions, add_private_arrays, add_requests, add_source_counts
+from .totals import (
+    add_chains,
+    add_footprints,
+    add_instructions,
+    add_private_arrays,
+    add_requests,
+    add_source_counts,
+)
 from .waits import add_waits
 from .workload import Totals, Workload
 
@@ -110,7 +117,7 @@ def _totals(batch: BatchTrace, sizes: Mapping[str, Array], local_bytes: Array) -
     total: Totals = defaultdict(float, local_bytes=local_bytes[batch.rows])
     for name in ("groups", "row_groups", "plane_groups", "group_size"):
         total[name] = getattr(batch, name)
-    for add in (add_source_counts, add_instructions, add_private_arrays, add_requests, add_waits):
+    for add in (add_source_counts, add_instructions, add_chains, add_private_arrays, add_requests, add_waits):
         add(batch, total)
     add_footprints(batch, total, sizes)
     return total

@@ -85,6 +85,8 @@ class Workload:
 
     # The path of the busiest warp.
     path_instructions: Array
+    path_chain: Array
+    """Steps that each wait for the one before, in latencies of a simple instruction."""
     path_global_rounds: Array
     """Waits for global memory that cannot overlap."""
     path_global_loads: Array

@@ -78,7 +78,7 @@ def emit(site: Site, fences: Fences, unrolling: Unrolling, scope: Scope, device:
 
     # A store ends a stretch of loads. So does a test, unless the load is predicated.
     ends = fences.loops | tested if is_load and device.branches_around_loads else fences.loops
-    together = takewhile(lambda counter: counter not in ends, copies)
+    together = takewhile(lambda counter: counter not in ends and counter not in unrolling.chasing, copies)
     moving = [copies[counter] for counter in together if variation is None or counter in variation.loops]
     batch = np.prod(moving, axis=0) if moving else 1.0
     words = batch * kept * ceil_div(access.bytes, 4)

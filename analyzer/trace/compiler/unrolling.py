@@ -63,6 +63,7 @@ class Unrolling:
         self._indexing = frozenset[Value]().union(*(counters_in(site.offset) for site in self._private))
         local = (site for site in facts.sites if site.access.buffer.space == "local")
         self._indexing_local = frozenset[Value]().union(*(counters_in(site.offset) for site in local))
+        self.chasing = facts.chasing
         self.loops: dict[Value, Unrolled] = {}
         self._shares: dict[tuple[Any, ...], Any] = {}
         inner: dict[Value | None, list[Unrolled]] = defaultdict(list)
