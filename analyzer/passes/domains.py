@@ -1,6 +1,6 @@
 """When a block runs: the tests that it stands under and the loops that repeat it."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from ..ir.values import Value
 
@@ -16,12 +16,14 @@ Domain = tuple[Value | Repeat, ...]
 
 
 def loops_of(domain: Domain) -> list[Repeat]:
-    return [step for step in domain if isinstance(step, Repeat)]
+    return [step for step in domain if type(step) is Repeat]
 
 
 def tests_of(domain: Domain) -> list[Value]:
-    return [step for step in domain if isinstance(step, Value)]
+    return [step for step in domain if type(step) is Value]
 
 
 def values_of(domain: Domain) -> list[Value]:
+    if Repeat not in map(type, domain):
+        return list(cast(tuple[Value, ...], domain))
     return [value for step in domain for value in (step.limits if isinstance(step, Repeat) else (step,))]

@@ -1,6 +1,6 @@
 """Closed forms of loop variables and trip counts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 
 from ..ir.build import binary, cast, const, rebuild, select, substitution
@@ -79,18 +79,25 @@ def comparison(test: Value) -> tuple[Op, Value, Value] | None:
 @lru_cache(maxsize=4096)
 def trip_count(test: Value, counter: Value) -> Value:
     """For how many iterations, from the first, `test` holds."""
+    return trip_counts([test], counter)[test]
+
+
+def _trip_count(test: Value, counter: Value, search: Callable[[Value], Value]) -> Value:
     if counter not in test.gist:
         return select(test, _ENDLESS, _ZERO)
     closed = _closed_trip_count(test, counter)
-    if closed is not None:
-        return closed
-    iteration = node(Op.CARRIED, Scalar.LONG, (), Variable(counter, -1))
-    return node(Op.SEARCH, Scalar.LONG, (substitution({counter: iteration})(test),), iteration)
+    return search(test) if closed is None else closed
 
 
 def trip_counts(tests: Sequence[Value], counter: Value) -> dict[Value, Value]:
     """Of all tests that can end one loop. No search need go past a closed form."""
-    counts = {test: trip_count(test, counter) for test in tests}
+    iteration = node(Op.CARRIED, Scalar.LONG, (), Variable(counter, -1))
+    in_iteration = substitution({counter: iteration})
+
+    def search(test: Value) -> Value:
+        return node(Op.SEARCH, Scalar.LONG, (in_iteration(test),), iteration)
+
+    counts = {test: _trip_count(test, counter, search) for test in tests}
     searches = {n for n in counts.values() if n.op is Op.SEARCH and loop_of(n) is counter}
     closed = tuple(n for test, n in counts.items() if n not in searches and counter in test.gist)
     return {test: rebuild(n, n.args + closed) if n in searches else n for test, n in counts.items()}

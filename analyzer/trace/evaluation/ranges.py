@@ -36,6 +36,8 @@ _ROUNDING = 2.0**-23
 # Leaving out a test or an operand only widens the bounds, and keeps the work for one access constant.
 _OUTER_TESTS = 24
 """At each end of a domain."""
+_OUTER_LIMITS = 8
+"""At each end of a loop with many exits."""
 _DEEPEST = 100
 
 
@@ -53,7 +55,8 @@ class Ranges:
         self._depth = 0
         for place, step in enumerate(domain):
             if isinstance(step, Repeat):
-                trips: Any = reduce(np.minimum, (self(limit).high for limit in step.limits), np.inf)
+                limits = (*step.limits[:_OUTER_LIMITS], *step.limits[_OUTER_LIMITS:][-_OUTER_LIMITS:])
+                trips: Any = reduce(np.minimum, (self(limit).high for limit in limits), np.inf)
                 trips = np.where(trips >= ENDLESS_TRIPS, np.inf, trips)
                 low, high = self._limits.get(step.counter, Range(0.0, np.inf))
                 self._limits[step.counter] = Range(low, np.maximum(np.minimum(trips - 1, high), low))
@@ -78,7 +81,7 @@ class Ranges:
                 if value.type.is_signed and value.type.bytes >= 4:
                     # Signed overflow is undefined, so a mere lack of a bound is no sign of it.
                     wraps, least = wraps & np.isfinite(high - low), -np.inf
-                if np.any(wraps):
+                if np.count_nonzero(wraps):
                     self._unwrapped[value] = found
                     top = most if value.type.bytes < 4 else np.inf
                     low, high = np.where(wraps, least, low), np.where(wraps, top, high)
@@ -175,7 +178,7 @@ class Ranges:
                 if op in (Op.AND, Op.OR) and value.type is Scalar.BOOL:
                     join = np.minimum if op is Op.AND else np.maximum
                     low, high = (join(a, b) for a, b in zip(*map(self, value.args), strict=True))
-                return Range(np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high))
+                return Range(np.fmax(low, -np.inf), np.fmin(high, np.inf))  # NaN is no bound.
         return _of_type(value)
 
     def _recurrence(self, value: Value) -> Range:
