@@ -33,6 +33,7 @@ _EXPORTS = {
     ".errors": ("InputError", "NoCandidateError", "SourceError", "WgpruneError"),
     ".findings.analysis": ("Analysis", "KernelAnalysis"),
     ".findings.finding": ("Finding",),
+    ".findings.patching.patch": ("Patch",),
     ".hardware.catalogue": ("load_device",),
     ".hardware.device": ("Device",),
     ".harness.metrics": ("Prediction",),
@@ -88,6 +89,7 @@ if TYPE_CHECKING:
     from .findings.analysis import Analysis as Analysis
     from .findings.analysis import KernelAnalysis as KernelAnalysis
     from .findings.finding import Finding as Finding
+    from .findings.patching.patch import Patch as Patch
     from .hardware.catalogue import load_device as load_device
     from .hardware.device import Device as Device
     from .harness.metrics import Prediction as Prediction

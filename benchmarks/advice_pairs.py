@@ -44,9 +44,9 @@ def line(finding, says, fewer=1, before=256, **rest):
     return Pair(finding, says, 1 << 22, 1 << 14, lambda n: ((n,), (before,), (n // fewer,), (256,)), **rest)
 
 
-def square(finding, says, n=2048, fewer=1, after=(32, 8), **rest):
+def square(finding, says, n=2048, fewer=(1, 1), after=(32, 8), **rest):
     def launches(n):
-        return (n, n), (32, 8), (n // fewer,) * 2, after
+        return (n, n), (32, 8), (n // fewer[0], n // fewer[1]), after
 
     return Pair(finding, says, n, 128, launches, lambda n: (n + 8) ** 2, **rest)
 
@@ -61,14 +61,14 @@ PAIRS = {
     "one_counter": line("contended-atomic", "16 inputs in a private variable, reduce", 16, dtype=np.int32),
     "histogram": line("contended-atomic", "16 inputs, update a copy of the 256 cells", 16, dtype=np.uint8),
     "divergent_tree": line("scattered-tree", "halve it"),
-    "strided_tree": line("scattered-tree", "halve it"),
+    "strided_tree": line("scattered-tree", "halve it", device="mi50"),
     "serial_sum": Pair(
         "idle-lanes", "share the iterations", 1 << 24, 1 << 14, lambda n: ((n // 16,), (256,)) * 2
     ),
     "every_fourth": line("idle-lanes", "launch only the work-items that pass", 4),
     "odd_and_even": line("idle-lanes", "each run of 32"),
     "small_group": line("idle-lanes", "launch it in work-groups of", before=8),
-    "product_blocks": square("missed-reuse", "16 results", fewer=4),
+    "product_blocks": square("missed-reuse", "16 results", fewer=(4, 4)),
     "window_tile": square("missed-reuse", "copy tiles of a", after=(16, 16), device="gtx-titan"),
     "structs": line(
         "uncoalesced-access",
@@ -76,7 +76,7 @@ PAIRS = {
         elements=lambda n: 8 * n,
         rearranged=lambda a, n: a.reshape(n, 8).T,
     ),
-    "transpose": square("uncoalesced-access", "16x16 tiles", after=(16, 16)),
+    "transpose": square("uncoalesced-access", "32x32 tiles", fewer=(1, 4)),
     "swapped_ids": square("uncoalesced-access", "swap the roles of the ids in x and y"),
     "own_rows": by_rows(
         "uncoalesced-access", "transposed copy of a", rearranged=lambda a, n: a.reshape(n, n).T

@@ -105,6 +105,20 @@ def test_the_baseline_is_explained_beside_the_best(problem, capsys):
     assert "size 8 stands for 8 GROUP=8, the baseline\n" in capsys.readouterr().out
 
 
+def test_an_unusual_size_is_no_faster_than_rank_has_it():
+    def problem(sizes):
+        source = "kernel void k(global int *a) { a[get_global_id(0)] *= 3; }"
+        return wgprune.make_problem(source, global_size=9 << 19, local_size="G", parameters={"G": sizes})
+
+    # Groups of 32 are too small to keep up, so the model has 36 ahead, but not by its own error.
+    ranking = wgprune.rank(problem([32, 36]), "rtx-3090")
+    for sizes in ([32, 36], [32]):
+        at = wgprune.explain(problem(sizes), "rtx-3090", at={"G": 36}).at
+        (shown,) = (c.predicted_ms for c in ranking if c.settings == {"G": 36})
+        assert at.time_ms == pytest.approx(shown, rel=0.003)
+        assert (at.doubted_ms is not None) == (ranking.best.settings == {"G": 32})
+
+
 def test_a_baseline_that_cannot_launch_gives_way_to_the_best(problem):
     based = wgprune.load_problem(problem, baseline={"local_x": 32, "local_y": 32})
     explanation = wgprune.explain(based, "mi50")

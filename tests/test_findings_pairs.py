@@ -72,7 +72,8 @@ def test_it_is_found_in_cuda_too(name):
     original = finding_in(explained(name, "before", pair.device), pair)
     twin = explained(name, "before", pair.device, source=text, language="cuda")
     alike = [f for f in twin.findings if (f.id, f.position.line) == (original.id, original.position.line)]
-    assert any(f.gain == pytest.approx(original.gain, rel=0.3) for f in alike)
+    # CUDA's divisions and roots round exactly, and cost more.
+    assert any(f.gain > original.gain / 1.35 for f in alike)
     assert not re.search("work-item|work-group|local memory|native_", " ".join(f.message for f in alike))
 
 

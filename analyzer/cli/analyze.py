@@ -11,6 +11,7 @@ from . import flags
 
 if TYPE_CHECKING:
     from ..commands.analyze import Build
+    from ..findings.analysis import Analysis
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_model(parser, "no macros of a vendor, and warps of 32")
     purpose = "exit with status 1 if there is such a finding; `all` for any"
     add("--fail-on", action="extend", default=[], type=flags.split_list, metavar="ID,...", help=purpose)
+    add("--accepted", type=Path, metavar="FILE", help="leave out the findings that this file lists")
+    add("--accept", action="store_true", help="first write all present findings to that file")
+    add("--allow-no-kernel", action="store_true", help="take sources without any kernel for no error")
     purpose = "an analysis of your own, from a module here or one that Python can import; repeatable"
     add("--pass", dest="passes", action="append", default=[], metavar="MODULE:NAME", help=purpose)
     flags.add_output(parser, ("text", "json", "dot", "sarif", "findings"))
@@ -43,6 +47,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> None:
     if options.in_place and not (options.hint or options.require):
         raise InputError("--in-place needs --hint or --require")
+    if options.accept and not options.accepted:
+        raise InputError("--accept needs --accepted FILE")
+    if options.accepted and not options.accept and not options.accepted.exists():
+        raise InputError(f"{options.accepted}: there is no such file; add --accept to write it")
     (_rewrite if options.hint or options.require else _report)(options)
 
 
@@ -78,15 +86,33 @@ def _report(options: Namespace) -> None:
             passes=[flags.load_function(name, "--pass") for name in options.passes],
             on_error=errors.append,
             progress=progress,
+            allow_no_kernel=options.allow_no_kernel,
             **_build(options),
         )
-    if analysis.kernels:
+    if options.accepted:
+        analysis = _new_in(analysis, options, is_whole=not errors)
+    if analysis.kernels or not errors:
         write_analysis(sys.stdout, analysis, options.format)
     if errors:
         tell(*(f"wgprune: {error}" for error in errors[:-1]))
         raise errors[-1]
     if failing := sorted({f.id for f in analysis.findings if {f.id, "all"} & set(options.fail_on)}):
         raise WgpruneError(f"failed on {', '.join(failing)}")
+
+
+def _new_in(analysis: "Analysis", options: Namespace, is_whole: bool) -> "Analysis":
+    from ..reports.outputs import check_output
+    from ..reports.tables import counted
+
+    if options.accept:
+        if not is_whole:
+            return analysis
+        check_output(options.accepted, [*options.sources, *(options.prepend or ())])
+        analysis.accept(options.accepted)
+    new = analysis.without_accepted(options.accepted)
+    if not options.quiet:
+        tell(f"{options.accepted} accepts {counted(len(analysis.findings) - len(new.findings), 'finding')}")
+    return new
 
 
 def _build(options: Namespace) -> "Build":

@@ -23,7 +23,7 @@ _KINDS_A_JOB = 3
 _FOR_FOLDERS = ("plan", "html", "out", "max_mb", "from_source")
 _FOR_PROBLEMS = (
     "prepend options define language global_size grid shared_bytes local offset pad arg size param restrict "
-    "baseline candidates registers replay t4 at against rtol atol kernel"
+    "baseline candidates registers replay t4 at against diff rtol atol kernel"
 )
 _HOW_TO_TUNE = "to tune a program, write `wgprune tune --out FOLDER -- COMMAND`, with no other target"
 

@@ -42,6 +42,7 @@ def analyze(
     passes: Sequence[Pass] = (),
     on_error: Callable[[InputError], None] | None = None,
     progress: Callable[[str], None] | None = None,
+    allow_no_kernel: bool = False,
     **build: Unpack[Build],
 ) -> Analysis:
     """Each source is OpenCL text, a source file, a problem, a problem file or a corpus kernel's name.
@@ -51,6 +52,7 @@ def analyze(
     """
     model, failed = _model(device), False
     kernels: list[KernelAnalysis] = []
+    whole_files: list[str] = []
     for number, source in enumerate(sources, 1):
         if progress:
             progress(f"reading source {number} of {len(sources)}")
@@ -60,14 +62,15 @@ def analyze(
                 kernels += all_worded(
                     tuple(analyse_kernels(problem, model, passes)), problem.program.language
                 )
+            whole_files += [problem.program.sources[-1].name] * (problem.kernel is None)
         except InputError as error:
             if on_error is None:
                 raise
             failed = True
             on_error(error)
-    if not kernels and not failed:
+    if not (kernels or failed or allow_no_kernel):
         raise InputError(_no_kernel(build))
-    return Analysis(tuple(kernels))
+    return Analysis(tuple(kernels), tuple(whole_files))
 
 
 def with_size(

@@ -10,6 +10,7 @@ from ..arrays import Array
 from ..errors import InputError, NoCandidateError
 from ..findings.account import Account, account_of, compare, told_apart
 from ..findings.explained import Explained
+from ..findings.patching.patch import Patch
 from ..findings.subject import Subject
 from ..hardware.device import Device
 from ..problem.checks import check_count
@@ -18,23 +19,33 @@ from ..problem.model import LOCAL_NAMES, Candidates, Problem, Setting
 from ..problem.names import columns_of, label, parse_number
 from ..problem.space import as_column, check_columns, rows_where
 from ..runtime import analysis
+from ..search.customary import expected_ms, is_usual
 from ..search.ranking import Candidate, Ranking
 from ..search.study import Study
 from ..words import all_worded
 from .devices import choose_model
+
+_NOTABLE = 1.005
 
 Choice = Mapping[str, Setting] | Sequence[int]
 """Values of parameters and `local_x`..., or a work-group size. What is left out is chosen for speed."""
 
 
 class Explanation(Explained):
-    """Can also show itself as a page."""
+    """Can also show itself as a page, and make a patch."""
 
     def html(self) -> str:
         """One page that needs no other file."""
         from ..reports.page import page
 
         return page(self)
+
+    def patch(self) -> Patch:
+        """Mends the mechanical findings of `at`, where execution shows the same result. Writes no file."""
+        from ..findings.patching.mending import Mender
+
+        with analysis():
+            return Mender(self).patch()
 
     def _repr_html_(self) -> str:
         from ..reports.page import fragment
@@ -98,6 +109,7 @@ def _matching(candidates: Candidates, values: Mapping[str, Setting]) -> Array:
 
 def _account(study: Study, ranking: Ranking, values: Mapping[str, Setting], registers: int | None) -> Account:
     problem, listed = study.problem, len(_matching(ranking.candidates, values)) > 0
+    whole = ranking
     if not listed:
         study = Study(problem, study.device, {name: as_column([value]) for name, value in values.items()})
         ranking = study.ranking(registers)
@@ -111,6 +123,8 @@ def _account(study: Study, ranking: Ranking, values: Mapping[str, Setting], regi
             f"{name} is refused: {ranking.hazard(int(rows[0]))}" if values else ranking.failure
         )
     candidate, everything = ranking[row], study.everything
+    if not listed and not ranking.is_baseline[row]:
+        candidate = _as_ranked(candidate, whole)
     alike = _matching(everything.launches.candidates, candidate.settings)
     shapes = everything.take(alike)
     own = _matching(shapes.launches.candidates, dict(zip(LOCAL_NAMES, candidate.local_size, strict=True)))
@@ -125,4 +139,32 @@ def _account(study: Study, ranking: Ranking, values: Mapping[str, Setting], regi
     )
     account = account_of(subject, candidate, row + 1 if listed else None)
     is_best = listed and bool(ranking.kept[row]) and row == int(ranking.kept.argmax())
-    return replace(account, is_baseline=bool(ranking.is_baseline[row]), is_best=is_best)
+    own_ms = float(subject.estimate.time_ms[0])
+    is_doubted = _expected_ms(own_ms, candidate, whole) > _NOTABLE * own_ms and not ranking.is_baseline[row]
+    return replace(
+        account,
+        is_baseline=bool(ranking.is_baseline[row]),
+        is_best=is_best,
+        doubted_ms=own_ms if is_doubted else None,
+    )
+
+
+def _expected_ms(time_ms: float, candidate: Candidate, ranking: Ranking) -> float:
+    """As `rank` would show that time among the sizes of `ranking`."""
+    usual = is_usual(np.vstack([candidate.local_size, ranking.candidates.local_size]))
+    legal = np.append(True, ranking.kept | np.isin(ranking.safety, ("proved", "checked")))
+    usual[1:] |= ranking.is_baseline
+    return float(expected_ms(np.append(time_ms, ranking.predicted_ms), usual, legal, ranking.log_error)[0])
+
+
+def _as_ranked(candidate: Candidate, ranking: Ranking) -> Candidate:
+    """One from outside the space meets the same doubt as an unusual size inside it."""
+    assert candidate.predicted_ms and candidate.low_ms and candidate.high_ms
+    scale = _expected_ms(candidate.predicted_ms, candidate, ranking) / candidate.predicted_ms
+    return replace(
+        candidate,
+        predicted_ms=candidate.predicted_ms * scale,
+        low_ms=candidate.low_ms * scale,
+        high_ms=candidate.high_ms * scale,
+        gain=candidate.gain and candidate.gain / scale,
+    )

@@ -70,6 +70,8 @@ class Account:
     """What holds it there, if it is far below its roof."""
     is_baseline: bool = False
     is_best: bool = False
+    doubted_ms: float | None = None
+    """The model's own time, where an unusual size leads by too little to be believed."""
 
 
 def account_of(subject: Subject, candidate: Candidate, place: int | None) -> Account:

@@ -8,11 +8,16 @@ import numpy as np
 from ..errors import Position
 from ..estimate.residency import residency_of
 from ..hardware.occupancy import compiled_local_bytes, occupancy
+from ..ir.build import binary, cast, const
 from ..ir.kernel import Buffer
+from ..ir.types import Scalar
+from ..ir.values import Op
+from ..lowering.datatypes import long
 from ..passes.uniformity import known_to_compiler
 from ..trace.evaluation.arguments import reached_bytes
 from .constraints import unguarded_site
 from .doubles import accidental_doubles
+from .drafts import Draft
 from .faults.atomics import contended_atomics
 from .faults.coalescing import uncoalesced
 from .faults.functions import precise_functions, slow_arithmetic, slow_powers
@@ -21,14 +26,13 @@ from .faults.reuse import missed_reuse
 from .faults.staging import needless_copies, unshared_arrays
 from .faults.sums import global_accumulators, missing_restrict
 from .faults.trees import outside_trees, scattered_trees
-from .finding import LEAST_GAIN, WORTH_A_REWRITE, Finding, one_for_each_place
-from .layouts import adjacent, conflicts_in
+from .finding import LEAST_GAIN, NO_LOSS, WORTH_A_REWRITE, Finding, one_for_each_place
+from .layouts import Conflict, adjacent, conflicts_in
 from .reading import Reading
 from .static import array_in_memory, missing_bounds_test
 from .subject import Subject
 from .suppression import unsuppressed
 
-_NO_LOSS = 0.995
 _WORTH_PRECISION = 1.25
 _LARGEST_CUT = 0.25
 """Of registers or local memory, that still counts as standing at a cliff."""
@@ -38,7 +42,7 @@ def findings_at(subject: Subject, reading: Reading) -> list[Finding]:
     """Largest gain first."""
     by_least_gain = {
         # A fault in the code is worth knowing of even while another limit hides its cost.
-        _NO_LOSS: [
+        NO_LOSS: [
             *uncoalesced(subject),
             *scattered_trees(subject),
             *_bank_conflicts(subject),
@@ -59,19 +63,30 @@ def findings_at(subject: Subject, reading: Reading) -> list[Finding]:
         ],
         _WORTH_PRECISION: [*precise_functions(subject)],
     }
-    worthwhile = (f for least, found in by_least_gain.items() for f in found if (f.gain or 0) >= least)
+    # What is a fault on any GPU need not be one on a CPU.
+    floor = LEAST_GAIN * subject.space.device.is_cpu
+    worthwhile = (
+        f for least, found in by_least_gain.items() for f in found if (f.gain or 0) >= max(least, floor)
+    )
     shown = one_for_each_place(unsuppressed(worthwhile, reading.variant.files))
     return sorted(shown, key=lambda finding: -(finding.gain or 0))
 
 
 def _bank_conflicts(subject: Subject) -> Iterator[Finding]:
     space = subject.space
+    if space.device.is_cpu:
+        return
     for conflict in conflicts_in(outside_trees(subject.facts), space.launches, space.device):
         buffer = conflict.site.access.buffer
         if conflict.pad_bytes:
             size_bytes = reached_bytes(subject.facts, buffer, subject.scope)[0]
             size_bytes = min(size_bytes, space.local_bytes[0])
-            gain = subject.gain_with(conflict.padded, size_bytes // conflict.pitch_bytes * conflict.pad_bytes)
+            more_bytes = int(size_bytes // conflict.pitch_bytes * conflict.pad_bytes)
+            gain = (
+                _with_gaps(subject, conflict, more_bytes)
+                if conflict.in_index
+                else subject.gain_with(conflict.padded, more_bytes)
+            )
         else:
             alike = [s for s in subject.facts.sites if s.address.terms == conflict.site.address.terms]
             gain = subject.gain_with({s: adjacent(s) for s in alike if s.access.buffer is buffer})
@@ -79,6 +94,17 @@ def _bank_conflicts(subject: Subject) -> Iterator[Finding]:
         if not conflict.is_mild or gain >= least:
             position = conflict.site.access.position
             yield Finding("bank-conflict", position, conflict.evidence, conflict.action, gain)
+
+
+def _with_gaps(subject: Subject, conflict: Conflict, more_bytes: int) -> float:
+    """Each access pays for the quotient that finds its gap."""
+    draft = Draft(subject.facts)
+    draft.declare("gaps", conflict.site.access, more_bytes)
+    for access in (site.access for site in conflict.padded):
+        gaps = binary(Op.DIV, cast(access.offset, Scalar.UINT), const(conflict.pitch_bytes, Scalar.UINT))
+        shift = binary(Op.MUL, cast(gaps, Scalar.LONG), long(conflict.pad_bytes))
+        draft.move(access, access.buffer, binary(Op.ADD, access.offset, shift))
+    return subject.gain_of(draft.finished())
 
 
 def _spills(subject: Subject) -> Iterator[Finding]:

@@ -1,7 +1,8 @@
 """The result of `analyze`: all that is known of each kernel without a launch."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ..search.remarks import assumptions_of
 from ..trace.evaluation.data import Data
 from ..trace.evaluation.effort import Shortfalls
 from . import description
+from .accepted import accepted_among, write_accepted
 from .constraints import Constraint, Padding, padding_of, sizes_of
 from .finding import Finding, one_for_each_place
 from .reading import Reading
@@ -59,11 +61,25 @@ class KernelAnalysis:
 @dataclass(frozen=True, eq=False)
 class Analysis:
     kernels: tuple[KernelAnalysis, ...]
+    whole_files: tuple[str, ...] = ()
+    """The sources of which every kernel was read."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         """Those in a helper that several kernels call are listed once."""
         return one_for_each_place(finding for kernel in self.kernels for finding in kernel.findings)
+
+    def without_accepted(self, path: Path | str) -> "Analysis":
+        """With only the findings that this file of accepted ones does not list."""
+        old = {(finding.position, finding.id) for finding in accepted_among(self.findings, Path(path))}
+        new = (tuple(f for f in kernel.findings if (f.position, f.id) not in old) for kernel in self.kernels)
+        return replace(
+            self, kernels=tuple(replace(k, findings=f) for k, f in zip(self.kernels, new, strict=True))
+        )
+
+    def accept(self, path: Path | str) -> None:
+        """Writes its findings to a file of accepted ones. The entries of other sources stay."""
+        write_accepted(self.findings, Path(path), self.whole_files)
 
 
 def read_kernels(problem: Problem, device: Device) -> dict[str, list[Reading]]:

@@ -7,7 +7,8 @@ from pycparser import c_ast
 from ..errors import Position
 from ..ir.types import Scalar
 from ..ir.values import Op, walk
-from ..passes.domains import values_of
+from ..passes.uniformity import known_to_compiler
+from .drafts import roots_of
 from .finding import Finding
 from .reading import Reading
 
@@ -15,13 +16,13 @@ from .reading import Reading
 def accidental_doubles(reading: Reading) -> Iterator[Finding]:
     """A kernel that has double data, or names the type, is taken to want it."""
     facts = reading.facts
-    if not any("double" in work.operation for work in facts.work):
+    # Counted instructions would miss a product that a compiler narrows, and a device without doubles refuses.
+    doubles = [value for value in walk(roots_of(facts.kernel)) if value.type is Scalar.DOUBLE]
+    if not any(value.args and not known_to_compiler(value) for value in doubles):
         return
     literals = facts.kernel.double_literals
     literals = _literals(reading) if literals is None else literals
-    roots = [value for site in facts.sites for value in (*site.access.values, *values_of(site.domain))]
-    roots += [value for block in facts.kernel.blocks for phi in block.phis.values() for value in phi.values()]
-    used = {abs(v.number) for v in walk(roots) if v.op is Op.CONST and v.type is Scalar.DOUBLE}
+    used = {abs(value.number) for value in doubles if value.op is Op.CONST}
     for position, text in [each for each in literals if _number(each[1]) in used] or literals[:1]:
         yield Finding(
             "accidental-double",

@@ -16,7 +16,7 @@ from ..lowering.datatypes import long
 from ..passes.facts import Facts, find_facts
 from ..passes.flow import Flow, NaturalLoop
 from ..passes.reader import read_program
-from ..passes.uniformity import GLOBAL_IDS, GLOBAL_SIZES
+from ..passes.uniformity import GLOBAL_IDS, GLOBAL_SIZES, GROUP_IDS, LOCAL_IDS, LOCAL_SIZES
 
 Effect = Access | Sync
 Change = Callable[[Value], Value]
@@ -190,11 +190,14 @@ class Draft:
         self._before += [before] * bool(before)
         self._after += [after] * bool(after)
 
-    def finished(self, factors: Sequence[int] = (1, 1, 1)) -> Facts:
-        """With each work-item doing the work of so many, in each dimension."""
+    def finished(self, factors: Sequence[int] = (1, 1, 1), height: int = 0) -> Facts:
+        """With each work-item doing the work of so many, in each dimension.
+
+        With a `height`, each group keeps its work, and has only so many rows of work-items for it.
+        """
         kernel = changed(self.kernel, change_of(self._loaded, again=True))
         if max(factors) > 1:
-            kernel = _coarsened(kernel, factors)
+            kernel = _coarsened(kernel, factors, height)
         before, after = ([_kernel_of(code) for code in codes] for codes in (self._before, self._after))
         return find_facts(_in_turn(kernel, [*before, kernel, *after]) if before or after else kernel)
 
@@ -225,7 +228,7 @@ def can_coarsen(facts: Facts, copies: int) -> bool:
     )
 
 
-def _coarsened(kernel: Kernel, factors: Sequence[int]) -> Kernel:
+def _coarsened(kernel: Kernel, factors: Sequence[int], height: int) -> Kernel:
     """A work-item's elements lie a launch apart in x, which keeps warps adjacent, and together in y."""
     dependent = [_phis_that_read(kernel, id_) for id_ in GLOBAL_IDS]
     phis = [phi for block in kernel.blocks for phi in block.phis]
@@ -237,6 +240,10 @@ def _coarsened(kernel: Kernel, factors: Sequence[int]) -> Kernel:
             first = binary(Op.MUL, id_, const(factors[d])) if d else id_
             table[id_] = binary(Op.ADD, first, binary(Op.MUL, const(1) if d else size, const(steps[d])))
             table[size] = binary(Op.MUL, size, const(factors[d]))
+        if height:
+            side = table[LOCAL_SIZES[1]] = const(height * factors[1])
+            row = table[LOCAL_IDS[1]] = binary(Op.ADD, LOCAL_IDS[1], const(height * steps[1]))
+            table[GLOBAL_IDS[1]] = binary(Op.ADD, binary(Op.MUL, GROUP_IDS[1], side), row)
         for phi in phis:
             own = tuple(step * (phi in dependent[d]) for d, step in enumerate(steps))
             table[phi] = _renamed(phi, numbers.setdefault(own, len(numbers)))

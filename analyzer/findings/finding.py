@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ..errors import Position
 
-LEAST_GAIN = 1.03
-"""Below this, the model cannot tell a change from none."""
+NO_LOSS, LEAST_GAIN = 0.995, 1.03
+"""Between these, the model cannot tell a change from none."""
 WORTH_A_REWRITE = 1.1
 
 KINDS = {

@@ -38,6 +38,8 @@ class Conflict(NamedTuple):
     """0 if no padding helps."""
     ways_left: float
     padded: dict[Site, Site]
+    in_index: bool = False
+    """Whether the gaps follow the banks and not the rows, so that each index must allow for them."""
 
     @property
     def is_mild(self) -> bool:
@@ -114,9 +116,9 @@ def conflicts_in(facts: Facts, launch: Launches, device: Device) -> Iterator[Con
         if (most := ways(worst)) < _LEAST_CONFLICT:
             continue
         best = Conflict(worst, most, 0, 0, most, {})
-        for pitch, pad, padded in _paddings(worst, sites, launch, device):
+        for pitch, pad, padded, in_index in _paddings(worst, sites, launch, device):
             if (left := max(ways(padded[site]) for site in patterns)) < best.ways_left - 0.05:
-                best = Conflict(worst, most, pitch, pad, left, padded)
+                best = Conflict(worst, most, pitch, pad, left, padded, in_index)
             if best.ways_left == 1:
                 break
         yield best
@@ -124,7 +126,7 @@ def conflicts_in(facts: Facts, launch: Launches, device: Device) -> Iterator[Con
 
 def _paddings(
     worst: Site, sites: Sequence[Site], launch: Launches, device: Device
-) -> Iterator[tuple[int, int, dict[Site, Site]]]:
+) -> Iterator[tuple[int, int, dict[Site, Site], bool]]:
     """Longer rows, where work-items step by rows; then a gap after each round of the banks."""
     scope, width = launch.scope(np.arange(1)), max(site.access.bytes for site in sites)
     strides = {
@@ -133,9 +135,14 @@ def _paddings(
     for pitch in sorted(stride for stride in strides if stride > 4 * width):
         for pad in _PADS:
             place = _with_gaps(pitch, pad * width)
-            yield pitch, pad * width, {site: moved(site, place) for site in sites}
+            yield pitch, pad * width, {site: moved(site, place) for site in sites}, False
     pitch, pad = device.local_banks * device.bank_bytes, max(width, device.bank_bytes)
-    yield pitch, pad, {site: replace(site, offset=_with_gaps(pitch, pad)(site.offset)) for site in sites}
+    yield (
+        pitch,
+        pad,
+        {site: replace(site, offset=_with_gaps(pitch, pad)(site.offset)) for site in sites},
+        True,
+    )
 
 
 def _with_gaps(pitch: int, pad: int) -> Callable[[Value], Value]:

@@ -95,7 +95,11 @@ def _caches(subject: Subject) -> str:
 
 
 def _dram(subject: Subject) -> str:
-    return "the traffic comes in short, scattered pieces, or from too few work-groups to keep DRAM busy"
+    moved, alone_ms = (
+        float(each[0]) for each in (subject.estimate.figures["dram_bytes"], subject.estimate.terms["DRAM"])
+    )
+    share = moved / alone_ms / 1e6 / subject.space.device.dram_gb_per_s
+    return f"it moves {moved / 1e6:,.1f} MB, in a pattern that reaches {share:.0%} of the quoted bandwidth"
 
 
 def _atomics(subject: Subject) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate
 
 from pycparser import c_ast
 
@@ -12,12 +11,10 @@ from ..frontend.tokens import Token, closing, scan
 from ..hardware.device import Device
 from ..problem.model import Problem
 from .analysis import read_kernels
+from .patching.text import Edit, Text
 from .reading import Reading
 
 HINT, REQUIRED = "work_group_size_hint", "reqd_work_group_size"
-
-Edit = tuple[int, int, str]
-"""The text that replaces the characters from one offset to another."""
 
 
 class Rewriter:
@@ -26,13 +23,9 @@ class Rewriter:
     def __init__(self, problem: Problem, device: Device, attribute: str) -> None:
         self._problem, self._device, self._attribute = problem, device, attribute
         self._source = problem.program.sources[-1]
-        # Bytes split at exactly the line ends that the front end knows.
-        lines = self._source.text.encode("utf-8", "surrogateescape").splitlines(keepends=True)
-        lengths = (len(line.decode("utf-8", "surrogateescape")) for line in lines)
-        self._line_starts = list(accumulate(lengths, initial=0))
-        items = list(scan(self._source))
-        self._tokens = [token for item in items if item.directive is None for token in item.tokens()]
-        self._macros = [item.tokens() for item in items if item.directive == "define"]
+        self._text = Text(self._source)
+        self._tokens = self._text.tokens
+        self._macros = [item.tokens() for item in scan(self._source) if item.directive == "define"]
 
     def rewritten(self, reading: Reading, size: tuple[int, ...]) -> str:
         kernel = reading.facts.kernel
@@ -49,7 +42,7 @@ class Rewriter:
             raise SourceError(cause, kernel.position)
         for edits in (found, [*found, self._insertion(definition, f"__attribute__(({call}))")]):
             if self._sizes_after(edits) == {size}:
-                return self._edited(edits)
+                return self._text.edited(edits)
         raise SourceError(f"a macro defines {kernel.name}; add {call} inside it", kernel.position)
 
     def _names(self, reading: Reading) -> Iterator[int]:
@@ -71,9 +64,9 @@ class Rewriter:
         for index in heading:
             word = self._tokens[index].text
             if word.strip("_") == self._attribute:
-                yield self._offset(index), self._end(index), call
+                yield self._text.start(index), self._end(index), call
             elif self._is_only_the_attribute(word):
-                yield self._offset(index), self._end(index), f"__attribute__(({call}))"
+                yield self._text.start(index), self._end(index), f"__attribute__(({call}))"
 
     def _is_only_the_attribute(self, macro: str) -> bool:
         bodies = []
@@ -94,26 +87,16 @@ class Rewriter:
         """After the keyword `__kernel`, or without one before the name or the macro call around it."""
         before = range(self._heading(name).start, name)
         if keywords := [index for index in before if self._tokens[index].text in ("__kernel", "kernel")]:
-            at = self._offset(keywords[-1]) + len(self._tokens[keywords[-1]].text)
+            at = self._text.start(keywords[-1]) + len(self._tokens[keywords[-1]].text)
             return at, at, f" {attribute}"
         calls = [i - 1 for i in before if self._tokens[i].text == "(" and closing(self._tokens, i) > name]
-        at = self._offset(min([*calls, name]))
+        at = self._text.start(min([*calls, name]))
         return at, at, f"{attribute} "
-
-    def _offset(self, index: int) -> int:
-        token = self._tokens[index]
-        return self._line_starts[token.position.line - 1] + token.position.column - 1
 
     def _end(self, index: int) -> int:
         """Of a word and any arguments."""
         last = closing(self._tokens, index + 1) if self._tokens[index + 1].text == "(" else index
-        return self._offset(last) + len(self._tokens[last].text)
-
-    def _edited(self, edits: Sequence[Edit]) -> str:
-        text = self._source.text
-        for start, end, new in sorted(set(edits), reverse=True):
-            text = text[:start] + new + text[end:]
-        return text
+        return self._text.start(last) + len(self._tokens[last].text)
 
     def _sizes_after(self, edits: Sequence[Edit]) -> set[tuple[int, ...] | None]:
         """The attribute's value in each variant of the edited kernel."""
@@ -123,7 +106,7 @@ class Rewriter:
             # The front end reads only the required size, so the hint takes its place.
             defines |= {REQUIRED: "unused", f"__{REQUIRED}__": "unused"}
             defines |= dict.fromkeys((HINT, f"__{HINT}__"), f"{REQUIRED}__")
-        sources = (*program.sources[:-1], Source(self._source.name, self._edited(edits)))
+        sources = (*program.sources[:-1], Source(self._source.name, self._text.edited(edits)))
         problem = replace(self._problem, program=replace(program, sources=sources, defines=defines))
         try:
             kernels = read_kernels(problem, self._device)

@@ -82,6 +82,11 @@ def full_names(accounts: Sequence[Account]) -> list[str]:
             names.append(", ".join([f"{account.name} stands for {account.label}", *roles]))
         elif roles:
             names.append(f"{account.name} is {' and '.join(roles)}")
+        if account.doubted_ms:
+            names.append(
+                f"{account.name} is unusual. At {significant(account.doubted_ms)} ms it leads by less "
+                "than the model's error, so it is put just behind the best usual size, as in `rank`"
+            )
     return names
 
 

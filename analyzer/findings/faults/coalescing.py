@@ -18,10 +18,11 @@ from ...passes.domains import loops_of
 from ...passes.facts import Facts, Site, find_facts
 from ...passes.polynomial import polynomial
 from ...passes.uniformity import LOCAL_IDS
+from ...problem.names import spell_shape
 from ...trace.evaluation.arguments import reached_bytes
 from ..annotation import sectors_of
 from ..description import is_indirect, stride_along
-from ..drafts import Draft, change_of, changed
+from ..drafts import Draft, can_coarsen, change_of, changed
 from ..finding import LEAST_GAIN, Finding
 from ..layouts import adjacent, at_address, transposed
 from ..reading import Reading
@@ -32,7 +33,7 @@ _SMALL_RECORD, _LARGEST_RECORD = 64, 256
 _NEAR_BYTES, _USUAL_SECTOR = 16, 32
 _FAR_BYTES = 1 << 30
 _WORTH_SORTING = 1.5
-_TILE = 16
+_SMALL_TILE, _LARGE_TILE, _ROWS_EACH = 16, 32, 4
 _IDS = (Op.LOCAL_ID, Op.GROUP_ID, Op.GLOBAL_ID, Op.GLOBAL_OFFSET)
 _SIZES = (Op.LOCAL_SIZE, Op.ENQUEUED_SIZE, Op.NUM_GROUPS, Op.GLOBAL_SIZE)
 
@@ -115,10 +116,13 @@ def _of_transposing(name: str, d: int) -> Diagnosis:
     return Diagnosis(
         "tile",
         f"the kernel transposes: {name} goes by columns where another access goes by rows, whichever id is x",
-        f"pass {_TILE}x{_TILE} tiles through local memory, with rows padded to {_TILE + 1}, "
-        "so that both sides go by rows",
+        _tiling(_LARGE_TILE),
         d,
     )
+
+
+def _tiling(side: int) -> str:
+    return f"pass {side}x{side} tiles through local memory, with rows padded to {side + 1}"
 
 
 def _of_records(facts: Facts, site: Site, size: int) -> Diagnosis:
@@ -204,6 +208,25 @@ def uncoalesced(subject: Subject) -> Iterator[Finding]:
             what = f"{worst.access.kind} of {worst.access.buffer.name}"
             evidence = f"a warp's {what} touches {sectors:.3g} sectors where {least:.0f} would do"
             yield replace(_finding(worst, evidence, diagnosis), gain=gain)
+    if not said:
+        yield from _hidden_by_the_shape(subject)
+
+
+def _hidden_by_the_shape(subject: Subject) -> Iterator[Finding]:
+    """In a tall group, a warp runs partly along y. That is the best that the size can do for a transpose."""
+    far = [
+        s for s in _global_sites(subject.facts) if stride_along(s, 0) and _is_far(s, 0) and not is_indirect(s)
+    ]
+    if far and subject.shape[0] < subject.space.device.warp_size:
+        site = max(far, key=subject.executions)
+        if diagnose(subject.facts, site).cure in ("swap", "tile"):
+            diagnosis, gain = _cure(subject, site)
+            what = f"{site.access.kind} of {site.access.buffer.name}"
+            evidence = (
+                f"neighbours in x make the {what} far apart, which this narrow work-group only partly hides"
+            )
+            if diagnosis.dimension and (diagnosis.cure == "tile" or gain >= LEAST_GAIN):
+                yield replace(_finding(site, evidence, diagnosis), gain=gain)
 
 
 def _cure(subject: Subject, site: Site) -> tuple[Diagnosis, float]:
@@ -223,7 +246,7 @@ def _cure(subject: Subject, site: Site) -> tuple[Diagnosis, float]:
     if diagnosis.cure == "swap":
         return _swapped(subject, diagnosis)
     if diagnosis.cure == "tile":
-        return diagnosis, _tiled(subject, diagnosis.dimension, alike)
+        return _tiled(subject, diagnosis, alike)
     if not pitch:
         return _reordered(subject, site, alike, diagnosis)
     rows = _rows(subject, site.access.buffer, pitch)
@@ -267,17 +290,22 @@ def _swapped(subject: Subject, diagnosis: Diagnosis) -> tuple[Diagnosis, float]:
     return diagnosis._replace(action=action), subject.gain_of(swapped, shape, order=order)
 
 
-def _tiled(subject: Subject, d: int, sites: list[Site]) -> float:
-    draft, element = Draft(subject.facts), sites[0].access
-    tile = draft.declare("tile", element, _TILE * (_TILE + 1) * element.bytes)
+def _tiled(subject: Subject, diagnosis: Diagnosis, sites: list[Site]) -> tuple[Diagnosis, float]:
+    d, draft, element = diagnosis.dimension, Draft(subject.facts), sites[0].access
+    rows = _ROWS_EACH if d == 1 and can_coarsen(subject.facts, _ROWS_EACH) else 1
+    side = _LARGE_TILE if rows > 1 else _SMALL_TILE
+    tile = draft.declare("tile", element, side * (side + 1) * element.bytes)
     swap = {LOCAL_IDS[0]: LOCAL_IDS[d], LOCAL_IDS[d]: LOCAL_IDS[0]}
-    row = [Term(LOCAL_IDS[0], long(element.bytes)), Term(LOCAL_IDS[1], long((_TILE + 1) * element.bytes))]
+    row = [Term(LOCAL_IDS[0], long(element.bytes)), Term(LOCAL_IDS[1], long((side + 1) * element.bytes))]
     for site in sites:
         base, terms = site.address
         along = at_address(site, base, (Term(swap.get(i, i), s) for i, s in terms)) if d else adjacent(site)
         draft.through(site.access, along.offset, tile, at_address(site, long(0), row).offset)
-    shape = tuple(_TILE if axis in (0, d) else 1 for axis in range(3)) if d else (_TILE * _TILE, 1, 1)
-    return subject.gain_of(draft.finished(), shape)
+    shape = [side, 1, 1]
+    shape[d] *= side // rows
+    gain = subject.gain_of(draft.finished((1, rows, 1), side // rows), shape, (1, rows, 1))
+    group = spell_shape(shape[: subject.space.launches.dimensions])
+    return diagnosis._replace(action=f"{_tiling(side)}, in work-groups of {group}"), gain
 
 
 def _rows(subject: Subject, buffer: Buffer, pitch_bytes: int) -> int:

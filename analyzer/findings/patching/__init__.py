@@ -1,0 +1,1 @@
+"""Patches for the mechanical findings, each executed beside the original before it is offered."""
