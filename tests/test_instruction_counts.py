@@ -181,3 +181,14 @@ def test_a_coordinate_of_an_image_needs_no_conversion():
         out[get_global_id(0)] = read_imagef(in, how, (float2)(out[get_global_id(0)], 0.5f)).x;
     }"""
     assert whole(source)["special"] == 0
+
+
+def test_a_long_sum_takes_an_addition_for_each_term():
+    def source(terms):
+        total = " + ".join(f"p[i + {k}]" for k in range(terms))
+        return f"""kernel void k(global int *p, global int *out, int n) {{
+            int i = get_global_id(0);
+            out[i] = {total};
+        }}"""
+
+    assert whole(source(210))["int"] - whole(source(10))["int"] == pytest.approx(200)

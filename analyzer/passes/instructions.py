@@ -11,9 +11,7 @@ from .counting.arithmetic import add_operation
 from .counting.chains import Chain, find_chains
 from .counting.control import PREDICATED_INSTRUCTIONS, add_control, counted_tests, may_wrap
 from .counting.sums import Sums, coordinates_of
-from .counting.tally import NONE, Tally
-from .counting.tally import Variation as Variation
-from .counting.tally import variation_of as variation_of
+from .counting.tally import NONE, Tally, Variation
 from .domains import Domain
 from .flow import Flow, NaturalLoop
 from .placement import Placement

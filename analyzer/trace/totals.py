@@ -12,8 +12,8 @@ from ..arrays import Array, ceil_div
 from ..hardware.device import Device
 from ..ir.costs import costs, length
 from ..passes.aliasing import restricted_buffers
+from ..passes.counting.tally import Variation
 from ..passes.domains import Domain, loops_of
-from ..passes.instructions import Variation
 from ..passes.uniformity import varies_by_lane
 from .batch import BatchTrace, SiteTrace
 from .workload import Totals

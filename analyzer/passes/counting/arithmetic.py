@@ -88,15 +88,15 @@ def _is_narrowed(tally: Tally, value: Value | None) -> bool:
     """One operation in double on floats, such as `x / 9.0`, whose result as a float is that of floats."""
     if value is None or value.op not in _NARROWED or value.args[0].type is not Scalar.DOUBLE:
         return False
-    ends = value.op in TESTS or all(
-        u and u.op is Op.CAST and u.type is Scalar.FLOAT for u in tally.placement.users[value]
-    )
-    return ends and all(
-        arg.args[0].type is Scalar.FLOAT
-        if arg.op is Op.CAST
-        else arg.op is Op.CONST and const(arg.number, Scalar.FLOAT).number == arg.number
-        for arg in value.args
-    )
+    users = () if value.op in TESTS else tally.placement.users[value]
+    ends_as_float = all(user and user.op is Op.CAST and user.type is Scalar.FLOAT for user in users)
+    return ends_as_float and all(map(_is_float, value.args))
+
+
+def _is_float(double: Value) -> bool:
+    if double.op is Op.CAST:
+        return double.args[0].type is Scalar.FLOAT
+    return double.op is Op.CONST and const(double.number, Scalar.FLOAT).number == double.number
 
 
 def _is_widened(value: Value) -> bool:

@@ -110,15 +110,11 @@ def _add_joins(tally: Tally, flattened: dict[Block, Block]) -> None:
         is_flat = all(source is fork or source in flattened for source in block.sources)
         for phi, values in block.phis.items():
             if phi in live:
-                computed = any(live.get(value) is source is not fork for source, value in values.items())
-                is_set = any(value.op is Op.CONST for value in values.values())
-                operation = (
-                    ("predicated select" if computed else "select")
-                    if is_flat
-                    else "select"
-                    if is_set
-                    else "move"
-                )
+                if is_flat:
+                    is_computed = any(live.get(value) is arm is not fork for arm, value in values.items())
+                    operation = "predicated select" if is_computed else "select"
+                else:
+                    operation = "select" if any(v.op is Op.CONST for v in values.values()) else "move"
                 tally.add(block, tally.variation(phi)._replace(constant=False), operation)
 
 

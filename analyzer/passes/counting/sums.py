@@ -9,7 +9,7 @@ from ...ir.types import Scalar
 from ...ir.values import Op, Value
 from ..polynomial import Monomial, is_affine, polynomial
 from ..uniformity import counters_in, known_to_compiler, varies_by_lane
-from .tally import NONE, Tally, Variation
+from .tally import NONE, Tally, Variation, variation_of
 
 _IMMEDIATE_BYTES = 2048
 """AMD's accesses reach a step this long only with a new pointer."""
@@ -155,8 +155,17 @@ class Sums:
                 if place and not (atoms.counter and atoms.counter is last):
                     tally.add(block, known, operation)
                 self._multiply(term, block, fused=bool(place), wide=operation != "term")
+                for atom in filter(is_affine, term[0]):
+                    self._add_long_sum(atom, block, operation)
             (start, variation), last = self._partial_sums[start, term], atoms.counter
         return variation
+
+    def _add_long_sum(self, value: Value, block: Block, operation: str) -> None:
+        """One that has too many terms for a polynomial, and so is an atom."""
+        if self._tally.is_new("sum", value):
+            self._tally.add(block, variation_of(value), operation)
+            for arg in value.args:
+                self._add_up(self._moving(polynomial(arg)), block, operation)
 
     def _multiply(self, term: Term, block: Block, fused: bool, wide: bool) -> None:
         monomial, coefficient = term
@@ -193,9 +202,8 @@ class Sums:
 def _index_type(offset: Value) -> Scalar:
     """Of the arithmetic that the source has. Of `p += i; p[j]`, that of the last index."""
     while offset.type.bytes == 8:
-        if (offset.op in (Op.ADD, Op.MUL) and known_to_compiler(offset.args[1])) or (
-            offset.op is Op.CAST and offset.args[0].type.is_integer
-        ):
+        is_scaled = offset.op in (Op.ADD, Op.MUL) and known_to_compiler(offset.args[1])
+        if is_scaled or (offset.op is Op.CAST and offset.args[0].type.is_integer):
             offset = offset.args[0]
         elif offset.op is Op.ADD and offset.type is Scalar.LONG and offset.args[1].op is Op.MUL:
             offset = offset.args[1]

@@ -8,9 +8,9 @@ import numpy as np
 from ...arrays import Array, ceil_div
 from ...hardware.device import Device
 from ...passes.aliasing import Fences
+from ...passes.counting.tally import variation_of
 from ...passes.domains import tests_of
 from ...passes.facts import Site
-from ...passes.instructions import variation_of
 from ...passes.polynomial import polynomial
 from ...passes.uniformity import counters_in, known_to_compiler
 from ...passes.vectorising import WIDEST_BYTES

@@ -10,9 +10,9 @@ from ...arrays import Array
 from ...hardware.device import Device
 from ...ir.kernel import Buffer
 from ...ir.values import Op, Value
+from ...passes.counting.tally import Variation, variation_of
 from ...passes.domains import Domain, loops_of
 from ...passes.facts import Facts, Loop
-from ...passes.instructions import Variation, variation_of
 from ...passes.uniformity import counters_in, known_to_compiler
 from ..evaluation.scope import Scope
 from ..measuring.sampling import Counts
