@@ -156,6 +156,8 @@ def test_a_kernel_pays_for_its_start():
 def test_one_double_operation_on_floats_is_done_in_floats():
     assert added("s = s * 0.5;") == {"fp32": 1}
     assert added("s = s * 0.1;") == {"fp64": 3}  # 0.1 is no float: F2F, DMUL, F2F
+    assert added("s = s / 9.0;")["fp64"] == 10
+    assert "fp64" not in added("s = s / 9.0;", AMD) | added("s = s / 9.0;", options=(EXACT,))
 
 
 def test_amd_masks_lanes_between_two_pairs_of_tests():

@@ -49,6 +49,11 @@ _STRUCTURE: dict[str, tuple[Cost, Cost]] = {
         {"int": 19, "special": 1, "conversion": 2, "branch": 3},
         {"int": 18, "fp32": 3, "special": 1, "scalar": 6},
     ),
+    # NVIDIA's compiler turns this into a division of floats only where that one is exact.
+    "div floats as double": (
+        {"fp32": 1, "fp64": 10, "int": 4, "special": 1, "divergence": 3},
+        {"fp32": 10, "special": 1},
+    ),
     # Tests and selections.
     "test": ({"int": 1}, {"int": 1}),
     "test long": ({"int": 2}, {"int": 1}),

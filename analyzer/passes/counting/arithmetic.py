@@ -166,6 +166,8 @@ def _division(tally: Tally, value: Value, block: Block, precision: Precision) ->
 
     if by.constant and not by.loops and is_power:
         return named("mul" if type_.is_float else f"{value.op} by power")
+    if precision != "exact" and _is_narrowed(tally, value):
+        return "div floats as double"
     if not tally.is_new("quotient", dividend, divisor):
         return "term"  # the remainder follows from the quotient
     if by.constant and not by.loops:
