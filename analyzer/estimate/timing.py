@@ -38,7 +38,10 @@ class Estimate:
 
     @property
     def bottleneck(self) -> Array:
-        return np.asarray(np.array(list(self.terms), object)[np.argmax(list(self.terms.values()), axis=0)])
+        most, places = reduce(np.maximum, self.terms.values()), np.zeros(len(self.time_ms), np.uint8)
+        for place, term in reversed(list(enumerate(self.terms.values()))):
+            np.putmask(places, term == most, place)
+        return np.array(list(self.terms), object).take(places)
 
     def map(self, change: Callable[[Array], Array]) -> "Estimate":
         terms, figures = (

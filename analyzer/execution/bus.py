@@ -37,7 +37,7 @@ class Surroundings:
 
 def _initial(around: Surroundings, buffer: Buffer, touch: Touch) -> Array:
     if is_on_chip(buffer) and buffer.data is None:
-        return junk_at(around.fills[touch.lanes.launch], touch.offsets, touch.type)
+        return junk_at(around.fills.take(touch.lanes.launch), touch.offsets, touch.type)
     return around.contents.at(buffer, touch.offsets, touch.type)
 
 
@@ -71,7 +71,7 @@ class Bus:
         """`finished` is a mask of the launches."""
         whole = finished[crowd.launch]
         for buffer, memory in self._memories.items():
-            if buffer.space == "local":
+            if memory.tracks_reads:
                 counts = memory.unread_counts(len(crowd.size))
                 np.minimum.at(self._journal.unread[buffer], crowd.launch[whole], counts[whole])
                 used = whole & np.isfinite(counts)
@@ -112,7 +112,9 @@ class Bus:
 
     def _memory(self, buffer: Buffer, owners: int = 0, size_bytes: int = 0) -> Memory:
         usage, initial = self._program.usage[buffer], partial(_initial, self._around, buffer)
-        return Memory(buffer, usage, self._journal, initial, owners, size_bytes)
+        return Memory(
+            buffer, usage, self._journal, initial, owners, size_bytes, buffer in self._program.combining
+        )
 
     def _access(
         self, access: Access, buffer: Buffer, lanes: Lanes, operands: list[Array], now: int, budget: Budget

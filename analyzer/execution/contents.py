@@ -73,7 +73,7 @@ class Contents:
             )
         else:
             found = self._made_up(buffer.name, cells, type_)
-        return np.asarray(found).astype(held_as(type_).dtype)
+        return np.asarray(found).astype(held_as(type_).dtype, copy=False)
 
     def _made_up(self, name: str, cells: Array, type_: Scalar) -> Any:
         if type_.is_integer and name in self.scattering and name not in self.bounding:
@@ -110,14 +110,17 @@ class Contents:
 
 
 def hashed(cells: Array, seed: int) -> Array:
-    state = ((cells ^ cells >> 29).astype(np.uint32) + np.uint32(seed)) * _ODD[0]
-    state = (state ^ state >> np.uint32(15)) * _ODD[1]
-    return np.asarray(state ^ state >> np.uint32(13))
+    state = (cells ^ cells >> 29).astype(np.uint32)
+    state += seed
+    for odd, shift in zip(_ODD, (15, 13), strict=True):
+        state *= odd
+        state ^= state >> shift
+    return np.asarray(state)
 
 
 def junk_at(fills: Array, offsets: Array, type_: Scalar) -> Array:
     """`fills` has a `Junk` value for each offset."""
-    if not fills.any():
+    if not np.count_nonzero(fills):
         return np.zeros(len(offsets), held_as(type_).dtype)
     # Junk differs from cell to cell, or an even number of cells could cancel.
     small, huge = (

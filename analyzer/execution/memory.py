@@ -55,9 +55,12 @@ class Memory:
         initial: Callable[[Touch], Array],
         owners: int = 0,
         size_bytes: int = 0,
+        tracks_reads: bool = False,
     ) -> None:
         """On the chip, each of `owners` groups or work-items has an array of at most `size_bytes`."""
         self.buffer, self._usage, self._journal, self._initial = buffer, usage, journal, initial
+        self.tracks_reads = tracks_reads
+        """Whether `unread_counts` will be asked for."""
         self.grain = min(type_.bytes for type_ in usage.types)
         self.holds_floats = len(usage.types) == 1 and next(iter(usage.types)).is_float
         """Otherwise its cells hold bits."""
@@ -81,7 +84,7 @@ class Memory:
                 self._usage.compares or (touch.access.volatile and "atomic" in self._usage.kinds)
             ):
                 self._readers.add(rows, touch.lanes, touch.now)
-            if self.buffer.space == "local":
+            if self.tracks_reads:
                 self._cells.column("is read", bool)[rows] = True
         return self._joined(pieces, touch.type), unwritten
 
@@ -199,9 +202,9 @@ class Memory:
         sites = self._cells.column("sites", np.int32)
         is_first = np.asarray(sites.take(rows) == 0)
         sites[rows] = touch.site + 1
-        if self.buffer.space == "local":
+        if self.tracks_reads:
             self._cells.column("is read", bool)[rows] = False
-        elif self.buffer.space != "private":
+        elif not is_on_chip(self.buffer):
             self._cells.column("before", self._dtype)[rows[is_first]] = old[is_first]
             self._cells.column("is marked", bool)[rows[touch.lanes.crowd.is_marked[touch.lanes.group]]] = True
             self._written = None

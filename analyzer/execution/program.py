@@ -9,11 +9,15 @@ from ..ir.build import TESTS
 from ..ir.kernel import Access, Block, Buffer, Sync
 from ..ir.types import Scalar
 from ..ir.values import Op, Value
-from ..passes.facts import Facts
+from ..passes.domains import tests_of
+from ..passes.facts import Facts, Site
+from ..passes.induction import comparison
 from ..passes.polynomial import add, polynomial
+from ..passes.uniformity import varies_by_lane
 from ..trace.evaluation.data import Data
 from .collectives import collective_of
 from .dataflow import dataflow_of, defined_in, registers_in
+from .faults import is_on_chip
 from .tapes import Tapes
 
 _CHOOSING = TESTS | {Op.MIN, Op.MAX, Op.AND, Op.OR}
@@ -112,6 +116,25 @@ class Program:
         )
 
     @cached_property
+    def combining(self) -> dict[Buffer, Site]:
+        """A store to each local array that is folded in place, or that one work-item draws a result from."""
+        stores, feeders = [s for s in self.facts.sites if s.access.kind != "load"], self.flow.feeders
+        drawn = {
+            buffer
+            for site in stores
+            if not is_on_chip(site.access.buffer) and any(map(_picks_one, tests_of(site.domain)))
+            for value in site.access.values
+            for buffer in feeders(value)
+        }
+        return {
+            site.access.buffer: site
+            for site in stores
+            if site.access.buffer.space == "local"
+            and site.access.kind == "store"
+            and site.access.buffer in drawn.union(*map(feeders, site.access.values))
+        }
+
+    @cached_property
     def takes_turns(self) -> bool:
         """Whether the order of atomics can show, as it does in a ticket from a counter."""
         updates = (access.update for access in self.accesses if access.update)
@@ -176,6 +199,11 @@ class Program:
                     stored[neighbour] |= buffers
                     pending.append(neighbour)
         return found
+
+
+def _picks_one(test: Value) -> bool:
+    compared = comparison(test)
+    return compared is not None and compared[0] is Op.EQ and varies_by_lane(test)
 
 
 def _usage(accesses: list[Access]) -> Usage:

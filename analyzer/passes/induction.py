@@ -114,6 +114,7 @@ def fails_for_good(test: Value, iteration: Value) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
 def _closed_trip_count(test: Value, counter: Value) -> Value | None:
     compared = comparison(test)
     if compared is None or compared[0] is Op.EQ:

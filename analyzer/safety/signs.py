@@ -11,11 +11,9 @@ from ..execution.faults import is_on_chip
 from ..execution.machine import Execution
 from ..execution.program import Program
 from ..ir.kernel import Buffer
-from ..ir.values import Op, Value
-from ..passes.domains import Domain, tests_of, values_of
+from ..passes.domains import Domain, values_of
 from ..passes.facts import Site
-from ..passes.induction import comparison
-from ..passes.uniformity import counters_in, reads_group, varies_by_lane
+from ..passes.uniformity import counters_in, reads_group
 from ..trace.evaluation.data import Data
 from ..trace.evaluation.ranges import Ranges
 from .blindness import Blindness, sees_groups
@@ -62,7 +60,7 @@ def signs_of(execution: Execution) -> Iterator[tuple[int, Sign]]:
     for number in execution.program.indirect:
         if is_on_chip(sites[number].access.buffer) and not sites[number].access.aliases:
             yield from _unfilled(execution, number)
-    for site in _combining(execution.program):
+    for site in execution.program.combining.values():
         counts = journal.unread[buffer := site.access.buffer]
         # Where data decide whether a cell is written again, only some groups show that it is lost.
         stores = (s for s in sites if s.access.buffer is buffer and s.access.kind == "store")
@@ -107,31 +105,6 @@ def _is_table(program: Program, site: Site) -> bool:
         s for s in program.facts.sites if s.access.buffer is site.access.buffer and s.access.kind == "store"
     ]
     return not any(reads_group(value, d) for s in stores for value in s.values() for d in range(3))
-
-
-def _combining(program: Program) -> list[Site]:
-    """A store to each local array that is folded in place, or that one work-item draws a result from."""
-    stores = [site for site in program.facts.sites if site.access.kind != "load"]
-    drawn = {
-        buffer
-        for site in stores
-        if not is_on_chip(site.access.buffer) and any(_picks_one(test) for test in tests_of(site.domain))
-        for value in site.access.values
-        for buffer in program.flow.feeders(value)
-    }
-    found = {
-        site.access.buffer: site
-        for site in stores
-        if site.access.buffer.space == "local"
-        and site.access.kind == "store"
-        and site.access.buffer in drawn.union(*map(program.flow.feeders, site.access.values))
-    }
-    return list(found.values())
-
-
-def _picks_one(test: Value) -> bool:
-    compared = comparison(test)
-    return compared is not None and compared[0] is Op.EQ and varies_by_lane(test)
 
 
 def unreached(executions: list[Execution], space: Space, is_whole: Array) -> Iterator[tuple[int, Reason]]:

@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, distinct
 from ..problem.model import LOCAL_NAMES, Candidates
 
 _HYPOTHESES = 256
@@ -47,7 +47,7 @@ def thinned(order: Array, count: int) -> Array:
     if len(order) <= count:
         return order
     further = np.geomspace(count // 2, len(order) - 1, count // 2).astype(int)
-    return order.take(np.union1d(np.arange(count // 2), further))
+    return order.take(distinct(np.arange(count // 2), further))
 
 
 class _Effect(Protocol):
@@ -82,14 +82,19 @@ class _Nearness:
 
     def covariance(self, rows: Array, others: Array) -> Array:
         a, b = (self.points[each].astype(float) / _BALANCE_REACH for each in (rows, others))
-        squares = np.square(a).sum(axis=1)[:, None] + np.square(b).sum(axis=1) - 2 * a @ b.T
-        return np.asarray(np.exp(-np.sqrt(np.maximum(squares, 0))))
+        squares = -2 * a @ b.T
+        squares += np.square(a).sum(axis=1)[:, None]
+        squares += np.square(b).sum(axis=1)
+        distances = np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+        return np.asarray(np.exp(np.negative(distances, out=distances), out=distances))
 
     def variance(self, rows: Array) -> Array:
         return np.ones(len(rows))
 
     def root(self, rows: Array) -> Array:
-        return np.linalg.cholesky(self.covariance(rows, rows) + 1e-5 * np.eye(len(rows)))
+        covariance = self.covariance(rows, rows)
+        covariance[np.diag_indices(len(rows))] += 1e-5
+        return np.linalg.cholesky(covariance)
 
 
 class Axis:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, distinct
 from ..estimate.timing import Estimate
 from ..problem.model import Candidates
 from ..safety.reasons import Reason
@@ -29,8 +29,8 @@ def prune(candidates: Candidates, estimate: Estimate, legal: Array, log_error: f
     """To the best candidate and the best of a customary size, adds what helps most across drawn errors."""
     time = np.where(legal, estimate.time_ms, np.inf)
     order = np.argsort(time, kind="stable")[: legal.sum()]
-    certain = np.union1d([0], np.flatnonzero(is_customary(candidates.local_size)[order])[:1])
-    places = np.union1d(thinned(np.arange(len(order)), _POOL), certain)
+    certain = distinct(np.zeros(1, int), np.flatnonzero(is_customary(candidates.local_size)[order])[:1])
+    places = distinct(thinned(np.arange(len(order)), _POOL), certain)
     pool = order[places]
     belief = Belief(candidates, time, estimate.terms, estimate.figures, log_error, pool)
     times = belief.scenarios(_SCENARIOS)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from ...ir.costs import costs
@@ -46,5 +47,6 @@ def find_chains(tally: Tally, operations: Mapping[Value, str]) -> Iterator[Chain
     return (Chain(tally.resolver.domain(block), *found) for block, found in longest.items())
 
 
+@cache
 def _steps_of(operation: str) -> float:
     return sum(count * _STEPS.get(unit, 1) for unit, count in costs("sass")[operation].items())

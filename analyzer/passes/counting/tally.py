@@ -56,11 +56,8 @@ class Tally:
         """Of a value that may still have phis."""
         key = (value,) if value.abridged else value.gist
         if key not in self._variations:
-            if value.abridged:
-                parts = [self.variation(arg) for arg in value.args]
-                parts += [self._of_source(value)] if value.is_source else []
-            else:
-                parts = [self._of_source(source) for source in value.reads]
+            parts = [self.variation(arg) for arg in value.args]
+            parts += [self._of_source(value)] if value.is_source else []
             loops = NONE.union(*(part.loops for part in parts))
             constant = all(part.constant for part in parts)
             self._variations[key] = Variation(loops, NONE, any(part.by_lane for part in parts), constant)
