@@ -8,6 +8,8 @@ LAYER := setup.py $(wildcard analyzer/capture/layer/*)
 BIN := $(VENV)/bin
 SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 HAS_DEVICE := $(BIN)/python -c 'import sys, wgprune; sys.exit(not wgprune.devices().live)'
+# pip does this for all but an editable install. Under PYTHONDONTWRITEBYTECODE, every start would compile.
+COMPILE := $(BIN)/python -m compileall -q analyzer
 has_header = $(CC) -E -include $(1) -xc /dev/null >/dev/null 2>&1
 apt_install = $(SUDO) apt-get update -qq && \
 	$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $(1)
@@ -60,8 +62,10 @@ $(BIN)/pip:
 
 $(VENV)/installed: setup.cfg $(LAYER) | $(BIN)/pip compiler
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	$(COMPILE)
 	@touch $@
 
 $(VENV)/dev-installed: setup.cfg $(LAYER) | $(BIN)/pip compiler
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(COMPILE)
 	@touch $@ $(VENV)/installed

@@ -20,17 +20,18 @@ REPEATS = 5
 LARGER = ["--global", "20480,20480", "--arg", "cols=20480", "--arg", f"elements={20480**2}"]
 LARGER += ["--size", f"in={20480**2}", "--size", f"out={20480**2}"]
 COMMANDS = [
-    ("box-stencil-r5-2048", "gtx-titan", [], "15 builds"),
-    ("box-stencil-r5-2048", "gtx-titan", LARGER, "15 builds"),
-    ("clblast-gemm-4096", "rtx-3090", [], "30 builds, 500 MB"),
-    ("cltune-gemm-2048", "gtx-680", [], "60 builds, 1000 MB"),
+    ("box-stencil-r5-2048", "gtx-titan", [], "8 builds"),
+    ("box-stencil-r5-2048", "gtx-titan", LARGER, "8 builds"),
+    ("clblast-gemm-4096", "rtx-3090", [], "15 builds"),
+    ("cltune-gemm-2048", "gtx-680", [], "24 builds, 500 MB"),
 ]
 # Linux counts a parent's memory in its child's peak, so a small process stands between them.
 MEASURE = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
 rows = subprocess.run(sys.argv[1:], check=True, capture_output=True).stdout.count(b"\\n") - 1
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024, rows)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, rows)
 """
 
 
@@ -39,15 +40,13 @@ def one_build(problem, ranking):
     program = problem.program
     macros = [f"-D{name}={value}" for name, value in {**program.defines, **ranking.best.settings}.items()]
     source = "\n".join(part.text for part in program.sources)
-    return median(build_seconds(source, [*program.options, *macros]) for _ in range(REPEATS))
+    return build_seconds(source, [*program.options, *macros])
 
 
 def whole_command(*arguments):
-    """Seconds, megabytes and rows."""
+    """Wall seconds, processor seconds, megabytes and rows."""
     command = [sys.executable, "-m", "wgprune", "rank", *map(str, arguments), "--format", "csv"]
-    measured = [sys.executable, "-c", MEASURE, *command]
-    runs = [subprocess.check_output(measured).split() for _ in range(REPEATS)]
-    return [median(map(float, column)) for column in zip(*runs, strict=True)]
+    return list(map(float, subprocess.check_output([sys.executable, "-c", MEASURE, *command]).split()))
 
 
 def seconds_of(function, *arguments, **options):
@@ -57,7 +56,7 @@ def seconds_of(function, *arguments, **options):
 
 
 def next_candidate_seconds(ranking):
-    """The mean over 20 choices, after the one that imports scipy. The times are made up."""
+    """The mean over 20 choices, after the first two. The times are made up."""
     learner, spent = Learner(ranking), []
     for run in range(22):
         start = time.perf_counter()
@@ -81,15 +80,18 @@ def main():
     parser.add_argument("folder", type=Path, help="the measured tables with their problem files")
     folder = parser.parse_args().folder
     print(f"load average {os.getloadavg()[0]:.1f}")
-    print("| `rank` | candidates | s | build s | builds | MB | target |\n" + "|---" * 7 + "|")
+    print("| `rank` | candidates | wall s | processor s | build s | builds: wall | processor | MB | target |")
+    print("|---" * 9 + "|")
     for case, device, flags, target in COMMANDS:
         problem = wgprune.load_problem(folder / case / "problem.toml")
         ranking = wgprune.rank(problem, device)
-        build = one_build(problem, ranking)
-        seconds, megabytes, rows = whole_command(folder / case / "problem.toml", "--device", device, *flags)
+        # In turns, so that other work on the machine slows both alike.
+        arguments = folder / case / "problem.toml", "--device", device, *flags
+        runs = [(one_build(problem, ranking), *whole_command(*arguments)) for _ in range(REPEATS)]
+        build, wall, used, megabytes, rows = map(median, zip(*runs, strict=True))
         name = case + ", 100 times larger" * bool(flags)
-        figures = f"{rows:,.0f} | {seconds:.2f} | {build:.3f} | {seconds / build:.1f} | {megabytes:.0f}"
-        print(f"| {name} | {figures} | {target} |", flush=True)
+        times = f"{wall:.2f} | {used:.2f} | {build:.3f} | {wall / build:.1f} | {used / build:.1f}"
+        print(f"| {name} | {rows:,.0f} | {times} | {megabytes:.0f} | {target} |", flush=True)
     choice = next_candidate_seconds(ranking)
     print(f"choosing the next among {len(ranking):,}: {choice:.3f} s, {choice / build:.2f} builds (target 2)")
     small, longer, wider = (

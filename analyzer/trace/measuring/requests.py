@@ -177,6 +177,7 @@ def _bank_passes(phases: Array, device: Device) -> Array:
     words = np.sort(phases.reshape(-1, lanes) // device.bank_bytes, axis=1)
     new = np.ones(words.shape, bool)
     new[:, 1:] = words[:, 1:] != words[:, :-1]
-    cells = (words % banks * len(words) + np.arange(len(words), dtype=np.int32)[:, None])[new]
+    bank = words - words // banks * banks  # numpy vectorises a quotient, but not a remainder.
+    cells = (bank * len(words) + np.arange(len(words), dtype=np.int32)[:, None])[new]
     load = np.bincount(cells, minlength=len(words) * banks).reshape(banks, rows, count)
     return np.asarray(load.max(axis=0).sum(axis=1))

@@ -76,9 +76,14 @@ class Points:
         if self.active is None:
             return self.take(np.flatnonzero(np.broadcast_to(test, (len(self), 1))))
         active = self.active & test
-        running = active.any(axis=1)
+        running = _lanes_in(active) > 0
         masked = replace(self, active=active)
         return masked if running.all() else masked.take(np.flatnonzero(running))
+
+
+def _lanes_in(active: Array) -> Array:
+    """Of each point. A reduction along so short an axis takes several times as long."""
+    return np.asarray(np.einsum("ij->i", active.view(np.uint8), dtype=np.min_scalar_type(active.shape[1])))
 
 
 class Counts(NamedTuple):
@@ -135,7 +140,7 @@ class Sampler:
         if points.active is None:
             warps = ceil_div(self.group_size, self.warp_size)
             return Counts(executions * self.group_size, executions * warps, executions, 0 * warps, warps - 1)
-        lanes = np.count_nonzero(points.active, axis=1)
+        lanes = _lanes_in(points.active)
         items = np.bincount(points.launch, points.warps * points.repeats * lanes, length)
         longest = np.zeros(length)
         each = points.launch * (int(points.warp.max(initial=0)) + 1) + points.warp
