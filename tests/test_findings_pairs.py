@@ -142,6 +142,48 @@ def test_what_only_looks_like_a_fault(unwanted, body):
     assert unwanted not in {f.id for f in findings(body, *LINE, may_differ=["out"])}
 
 
+SERIES = "float s = a[x]; for (int k = 0; k < 400; k++) s = s * s + 1;"
+SHARED = "__local float t[256]; t[own] = a[x]; WAIT"
+FIRST = "out[get_group_id(0)]"
+
+
+@pytest.mark.parametrize(
+    ("says", "body"),
+    [
+        ("reduce in the work-group", "atomic_add((__global int *)out + x / 4096, a[x]);"),
+        ("copy of the 64 cells", "atomic_inc((__global int *)out + clamp((int)(a[x] * 64), 0, 63));"),
+        (
+            "in a tree",
+            f"{SHARED} if (!own) {{ for (int k = 1; k < 256; k++) t[0] += t[k]; {FIRST} = t[0]; }}",
+        ),
+        (
+            "in a tree",
+            f"{SHARED} float m = 0; if (!own) for (int k = 0; k < 256; k++) if (t[k] > m) m = t[k]; out[x] = m;",
+        ),
+        ("launch only", f"if (own < 4) {{ {SERIES} out[get_group_id(0) * 4 + own] = s; }}"),
+        ("launch only", f"if (own % 32) return; {SERIES} out[x] = s;"),
+        ("cube of rsqrt", "float s = a[x]; for (int k = 1; k < 99; k++) s += k / (s * sqrt(s)); out[x] = s;"),
+        (
+            "reciprocal",
+            "float4 s = a[x] * (float4)(1, 2, 3, 4); for (int k = 1; k < 99; k++) s /= s.x + s.y + s.z + s.w; out[x] = s.x;",
+        ),
+        (
+            "where it is, write x * x",
+            "float s = a[x]; for (int k = 0; k < 9; k++) s = pow(s, n / 1024.0f); out[x] = s;",
+        ),
+        ("step the loop by the global size", "for (int k = 0; k < 16; k++) out[16 * x + k] = k;"),
+    ],
+)
+def test_other_spellings_of_the_faults(says, body):
+    assert [f for f in findings(body, *LINE, may_differ=["out"]) if says in f.action]
+
+
+def test_a_draft_may_hold_a_variable_without_a_closed_form():
+    body = f"{SHARED} float s = 0; for (int d = 1; d < 5; d *= 2) s += t[own + d]; out[x] = s;"
+    body = body.replace("t[256];", "t[8192];").replace("s += t", "if (own < 250) s += t")
+    assert "needless-local-memory" in [f.id for f in findings(body, *LINE)]
+
+
 def test_a_tree_that_ends_at_its_last_cell_is_found():
     assert [f.id for f in findings(UPSWEEP + "out[x] = part[255];", *LINE)] == ["scattered-tree"]
 

@@ -69,6 +69,8 @@ def findings_at(subject: Subject, reading: Reading) -> list[Finding]:
         f for least, found in by_least_gain.items() for f in found if (f.gain or 0) >= max(least, floor)
     )
     shown = one_for_each_place(unsuppressed(worthwhile, reading.variant.files))
+    # The fields of one struct, say, would each repeat the same words.
+    shown = tuple({(f.position[:2], f.message): f for f in reversed(shown)}.values())[::-1]
     return sorted(shown, key=lambda finding: -(finding.gain or 0))
 
 

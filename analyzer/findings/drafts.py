@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from itertools import accumulate, product
 
 from ..frontend.source import Program, Source
-from ..ir.build import TRUE, binary, const, leaf, negate, rebuild
+from ..ir.build import TRUE, binary, cast, const, leaf, negate, rebuild
 from ..ir.kernel import Access, Block, Buffer, Kernel, Sync, Update
 from ..ir.values import Op, Read, Value, node, walk
 from ..lowering.datatypes import long
@@ -195,7 +195,10 @@ class Draft:
 
         With a `height`, each group keeps its work, and has only so many rows of work-items for it.
         """
-        kernel = changed(self.kernel, change_of(self._loaded, again=True))
+        # Offsets from the facts may hold what only the passes make. Any value that varies alike will do.
+        closed = (value for value in walk(roots_of(self.kernel)) if value.op in (Op.RECUR, Op.SEARCH))
+        plain = {v: cast(v.args[0], v.type) if v.op is Op.RECUR else const(1, v.type) for v in closed}
+        kernel = changed(self.kernel, change_of(self._loaded | plain, again=True))
         if max(factors) > 1:
             kernel = _coarsened(kernel, factors, height)
         before, after = ([_kernel_of(code) for code in codes] for codes in (self._before, self._after))
@@ -295,19 +298,22 @@ def flat_id(shape: Sequence[int]) -> str:
     )
 
 
-def group_sum(shape: Sequence[int], type_name: str, last_step: str = "", times: int = 1) -> str:
-    """For `surround`: a tree in local memory, after which the first work-item takes `last_step`."""
+def group_sum(
+    shape: Sequence[int], type_name: str, last_step: str = "", times: int = 1, team: int = 0
+) -> str:
+    """For `surround`: a tree in local memory for each `team` of work-items, whose first takes `last_step`."""
     items = shape[0] * shape[1] * shape[2]
+    team = team or items
     return f"""(__global int *total) {{
         __local {type_name} part[{items}];
-        int own = {flat_id(shape)};
+        uint own = {flat_id(shape)}, place = {"own" if team == items else f"own % {team}"};
         for (int turn = 0; turn < {times}; turn++) {{
             part[own] = own;
             barrier(CLK_LOCAL_MEM_FENCE);
-            for (int apart = {items} / 2; apart > 0; apart >>= 1) {{
-                if (own < apart) part[own] += part[own + apart];
+            for (int apart = {team} / 2; apart > 0; apart >>= 1) {{
+                if (place < apart) part[own] += part[own + apart];
                 barrier(CLK_LOCAL_MEM_FENCE);
             }}
-            if (own == 0) {{ {last_step} }}
+            if (place == 0) {{ {last_step} }}
         }}
     }}"""

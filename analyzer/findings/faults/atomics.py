@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ...ir.values import Op, Value, walk
 from ...lowering.datatypes import long
 from ...passes.domains import loops_of, tests_of
 from ...passes.facts import Facts, Site
-from ...passes.uniformity import LOCAL_IDS, varies_by_lane
+from ...passes.uniformity import GLOBAL_IDS, LOCAL_IDS, reads_group, varies_by_lane
 from ...trace.evaluation.arguments import reached_bytes
 from ..description import is_indirect
 from ..drafts import Draft, can_coarsen, flat_id, group_sum, roots_of
@@ -46,7 +47,18 @@ def _retries(site: Site) -> bool:
 
 def _is_binned(site: Site) -> bool:
     """Not the last step of a group, which hands its own table over cell by cell."""
-    return is_indirect(site) or any(index.op in (Op.REM, Op.AND) for index, _ in site.address.terms)
+    return is_indirect(site) or _wraps(site)
+
+
+def _wraps(site: Site) -> bool:
+    return any(i.op in (Op.REM, Op.AND) and varies_by_lane(i) for i, _ in site.address.terms)
+
+
+def _team_of(subject: Subject, site: Site) -> int:
+    """How many work-items of a group update one cell."""
+    ids = np.indices(subject.shape, np.int32).reshape(3, 1, -1)
+    cells = subject.scope.child(None, dict(zip(LOCAL_IDS, ids, strict=True)))(site.offset)
+    return ids.shape[2] // len(np.unique(cells))
 
 
 def _takes_ticket(facts: Facts, access: Access) -> bool:
@@ -54,8 +66,13 @@ def _takes_ticket(facts: Facts, access: Access) -> bool:
     return access.update.expected is None and access.update.old in walk(roots_of(facts.kernel))
 
 
-def _on_one_cell(facts: Facts, access: Access, count: str, inputs: int = 1) -> Finding:
-    first = f"let each work-item combine {inputs} inputs in a private variable" if inputs > 1 else ""
+def _on_one_cell(facts: Facts, site: Site, count: str, inputs: int = 1) -> Finding:
+    access, loops = site.access, loops_of(site.domain)[: -1 if _retries(site) else None]
+    is_repeated = (
+        bool(loops) and loops[-1].counter not in site.offset.gist and not _takes_ticket(facts, access)
+    )
+    first = f"let each work-item combine {inputs if inputs > 1 else 'its'} inputs in a private variable"
+    first *= inputs > 1 or is_repeated
     action = (
         "count in local memory, and let one work-item reserve the whole group's share"
         if _takes_ticket(facts, access)
@@ -83,8 +100,9 @@ def atomics_in_source(reading: Reading) -> Iterator[Finding]:
     for site in _atomics(facts):
         if not all(map(_is_bounds_test, tests_of(site.domain))):
             continue
-        if not varies_by_lane(site.offset):
-            yield _on_one_cell(facts, site.access, "all work-items of a group")
+        if site.offset.gist.isdisjoint((LOCAL_IDS[0], GLOBAL_IDS[0])) and not is_indirect(site):
+            whole = "row of a group" if varies_by_lane(site.offset) else "group"
+            yield _on_one_cell(facts, site, f"all work-items of a {whole}")
         elif _is_binned(site) and not any(source.op is Op.ARG for source in _outside_loads(site.offset)):
             scope = reading.launches(np.array([[256, 1, 1]])).scope(np.arange(1))
             size_bytes = reached_bytes(facts, site.access.buffer, scope)[0]
@@ -113,12 +131,14 @@ def contended_atomics(subject: Subject) -> Iterator[Finding]:
         worst = max(sites, key=subject.executions)
         access, each = worst.access, subject.executions(worst)
         each /= subject.trips(*loops_of(worst.domain)[-1:]) if _retries(worst) else 1
-        if not varies_by_lane(worst.offset):
-            moving = [loop for loop in loops_of(worst.domain) if loop.counter in worst.offset.gist]
-            if each / subject.trips(*moving) >= _FEWEST_UPDATES:
-                gain, inputs = _gain(subject, _reduced(subject, sites, round(subject.trips(*moving))))
-                count = f"{_count(subject, worst, each / subject.trips(*moving))} atomics of each work-group"
-                yield replace(_on_one_cell(facts, access, count, inputs), gain=gain)
+        team = _team_of(subject, worst)
+        if team >= _FEWEST_UPDATES and not (is_indirect(worst) or _wraps(worst)):
+            times = subject.trips(*(p for p in loops_of(worst.domain) if p.counter in worst.offset.gist))
+            if (on_one := each / times * team / np.prod(subject.shape)) >= _FEWEST_UPDATES:
+                draft = _reduced(subject, sites, round(times), team)
+                gain, inputs = _gain(subject, draft, not reads_group(worst.offset, 0))
+                count = f"{_count(subject, worst, on_one)} atomics of each work-group"
+                yield replace(_on_one_cell(facts, worst, count, inputs), gain=gain)
         elif _is_binned(worst) and not _takes_ticket(facts, access):
             size_bytes = min(subject.size_bytes(buffer), reached_bytes(facts, buffer, subject.scope)[0])
             cells = size_bytes // access.bytes
@@ -133,17 +153,17 @@ def _count(subject: Subject, site: Site, count: float) -> str:
     return "if its test on data holds half of the time, " * is_guess + f"{count:,.0f}"
 
 
-def _gain(subject: Subject, draft: Draft) -> tuple[float, int]:
+def _gain(subject: Subject, draft: Draft, may_coarsen: bool = True) -> tuple[float, int]:
     """With the inputs for each work-item that give it."""
     gain = subject.gain_of(draft.finished())
-    if subject.can_spare(_INPUTS) and can_coarsen(subject.facts, _INPUTS):
+    if may_coarsen and subject.can_spare(_INPUTS) and can_coarsen(subject.facts, _INPUTS):
         more = subject.gain_of(draft.finished((_INPUTS, 1, 1)), factors=(_INPUTS, 1, 1))
         if more > 1.1 * gain:
             return more, _INPUTS
     return gain, 1
 
 
-def _reduced(subject: Subject, sites: list[Site], times: int) -> Draft:
+def _reduced(subject: Subject, sites: list[Site], times: int, team: int) -> Draft:
     draft, access = Draft(subject.facts), sites[0].access
     if _takes_ticket(subject.facts, access):
         counter = draft.declare("tickets", access, access.bytes)
@@ -155,7 +175,11 @@ def _reduced(subject: Subject, sites: list[Site], times: int) -> Draft:
     for site in filter(_retries, sites):
         draft.run_once(draft.loop_of(loops_of(site.domain)[-1].counter))
     type_name = "long" if access.bytes == 8 else "int"
-    draft.surround(after=group_sum(subject.shape, type_name, "atomic_add(total + turn, part[0]);", times))
+    own = [d for d in range(3) if reads_group(sites[0].offset, d)]
+    cell = reduce(lambda outer, d: f"({outer}) * get_num_groups({d}) + get_group_id({d})", own[::-1], "turn")
+    teams = int(np.prod(subject.shape)) // team
+    last_step = f"atomic_add(total + ({cell}) * {teams}{f' + own / {team}' * (teams > 1)}, part[own]);"
+    draft.surround(after=group_sum(subject.shape, type_name, last_step, times, team))
     return draft
 
 

@@ -136,6 +136,10 @@ def _of_records(facts: Facts, site: Site, size: int) -> Diagnosis:
     if used < size and not any(index.op is Op.COUNTER for index, _ in terms):
         cause += f", of which the kernel uses {used}"
     action = "keep each field in an array of its own (a struct of arrays)"
+    if any(index.op is Op.COUNTER for index, _ in terms) and _element_bytes(facts, site) != size:
+        action = (
+            f"give neighbours adjacent elements and step the loop by the global size or, for fields, {action}"
+        )
     is_vector = size in (8, _NEAR_BYTES) and 2 * used > size
     return Diagnosis("split", cause, action + ", or access each struct whole, as one vector" * is_vector)
 

@@ -1,7 +1,7 @@
 """Slow functions and divisions that cheaper arithmetic can stand in for."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
@@ -79,14 +79,60 @@ def _power(value: Value) -> Cheaper | None:
 
 
 def _over_root(value: Value) -> Cheaper | None:
-    if value.op is not Op.DIV or not _is_call(root := value.args[1], "sqrt"):
+    if value.op is not Op.DIV:
+        return None
+    dividend, divisor = value.args
+    root, *others = (
+        sorted(divisor.args, key=lambda arg: arg.op is not Op.CALL) if divisor.op is Op.MUL else [divisor]
+    )
+    if not _is_call(root, "sqrt") or others not in ([], [root.args[0]]):
+        return None
+    inverse = _call("rsqrt", root.args[0])
+    cube = binary(Op.MUL, binary(Op.MUL, inverse, inverse), inverse)
+    return Cheaper(
+        binary(Op.MUL, dividend, cube if others else inverse),
+        "this divides by x * sqrt(x)" if others else "this divides by a square root",
+        "the root and the division each refine an estimate of their own",
+        f"multiply by {'the cube of rsqrt(x)' if others else 'rsqrt of the same operand'}{_ROUNDING}",
+    )
+
+
+def _by_shared_float(kernel: Kernel) -> Rule:
+    uses = Counter(value.args[1] for value in kernel.costly if value.op is Op.DIV and value.type.is_float)
+
+    def rule(value: Value) -> Cheaper | None:
+        if value.op is not Op.DIV or uses[value.args[1]] < 2 or _over_root(value) or _by_steady_float(value):
+            return None
+        return _by_reciprocal(value, f"{uses[value.args[1]]} divisions have one divisor")
+
+    return rule
+
+
+def _by_reciprocal(value: Value, evidence: str) -> Cheaper | None:
+    dividend, divisor = value.args
+    if dividend is (one := const(1, value.type)):
         return None
     return Cheaper(
-        binary(Op.MUL, value.args[0], _call("rsqrt", root.args[0])),
-        "this divides by a square root",
-        "the root and the division each refine an estimate of their own",
-        "multiply by rsqrt of the same operand" + _ROUNDING,
+        binary(Op.MUL, dividend, binary(Op.DIV, one, divisor)),
+        evidence,
+        "a division takes several instructions, and the compiler must keep its rounding",
+        "compute the reciprocal once and multiply by it" + _ROUNDING,
     )
+
+
+def _given_power(subject: Subject) -> Rule:
+    def rule(value: Value) -> Cheaper | None:
+        if not _is_call(value, *_POWERS) or _power(value) or varies_in_launch(exponent := value.args[1]):
+            return None
+        names = [source.name for source in exponent.gist if source.op is Op.ARG]
+        if not names or not set(names) <= subject.space.launches.arguments.keys():
+            return None
+        number = const(subject.scope.column(exponent)[0].item(), exponent.type)
+        found = _power(_call(value.name, value.args[0], number))
+        evidence = f"the exponent {_short(exponent)} of {value.name} is {number.number:g} in this launch"
+        return found and found._replace(evidence=evidence, action=f"where it is, {found.action}")
+
+    return rule
 
 
 def _by_steady_float(value: Value) -> Cheaper | None:
@@ -95,12 +141,7 @@ def _by_steady_float(value: Value) -> Cheaper | None:
     dividend, divisor = value.args
     if varies_in_launch(divisor) or not varies_in_launch(dividend):
         return None
-    return Cheaper(
-        binary(Op.MUL, dividend, binary(Op.DIV, const(1, value.type), divisor)),
-        f"this divides by {_short(divisor)}, which is the same in the whole launch",
-        "a division takes several instructions, and the compiler must keep its rounding",
-        "compute the reciprocal once and multiply by it" + _ROUNDING,
-    )
+    return _by_reciprocal(value, f"this divides by {_short(divisor)}, which is the same in the whole launch")
 
 
 def _short(value: Value) -> str:
@@ -181,8 +222,12 @@ def slow_powers(subject: Subject) -> Iterator[Finding]:
 
 
 def slow_arithmetic(subject: Subject) -> Iterator[Finding]:
-    rules = [_by_steady_integer(subject), _compared_roots(subject.facts.kernel)]
-    rules += [] if _has_fast_math(subject) else [_over_root, _by_steady_float]
+    rules = [_by_steady_integer(subject), _compared_roots(subject.facts.kernel), _given_power(subject)]
+    rules += (
+        []
+        if _has_fast_math(subject)
+        else [_over_root, _by_steady_float, _by_shared_float(subject.facts.kernel)]
+    )
     for rule in rules:
         yield from _with_gain(subject, rule)
 

@@ -1,7 +1,8 @@
 """Warps that do their work with most lanes idle."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from math import prod
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ...ir.build import TRUE, binary, cast, const
 from ...ir.values import Op, Value, walk
 from ...passes.domains import Domain, Repeat, loops_of, tests_of
-from ...passes.facts import Site, find_facts
+from ...passes.facts import Facts, Site, find_facts
 from ...passes.flow import NaturalLoop
 from ...passes.polynomial import add, polynomial, value_of
 from ...passes.uniformity import GLOBAL_IDS, LOCAL_IDS, varies_by_lane, varies_in_launch
@@ -23,6 +24,7 @@ from ..subject import Subject
 _MOST_ACTIVE = 0.55
 _FEWEST_TRIPS = 8
 _COMBINING = (Op.ADD, Op.SUB, Op.MUL, Op.MIN, Op.MAX, Op.AND, Op.OR, Op.XOR)
+_LAUNCH_FEWER = "launch only the work-items that pass it, and compute their index from the id"
 _CAUSE = "a warp takes as long for one active lane as for all"
 
 
@@ -38,10 +40,13 @@ def idle_lanes(subject: Subject) -> Iterator[Finding]:
     for domain in sorted(cost, key=lambda domain: -cost[domain])[:1]:
         counts = subject.trace.counts(domain)
         if counts.warps[0] and (active := counts.items[0] / counts.warps[0] / filled) <= _MOST_ACTIVE:
-            for test in tests_of(domain):
-                if found := _serial_loop(subject, domain, test) or _periodic_test(subject, test, active):
-                    yield found
-                    return
+            tests = [t for t in tests_of(domain) if varies_by_lane(t) and not subject.scope.data.is_guess(t)]
+            options = chain(
+                (_serial_loop(subject, domain, test) for test in tests),
+                (_periodic_test(subject, test, active) for test in tests),
+                (_narrow_test(subject, test, active) for test in tests),
+            )
+            yield from islice(filter(None, options), 1)
 
 
 def _small_group(subject: Subject, share: float) -> Iterator[Finding]:
@@ -62,7 +67,7 @@ def _small_group(subject: Subject, share: float) -> Iterator[Finding]:
 def _periodic_test(subject: Subject, test: Value, active: float) -> Finding | None:
     """A test on a remainder of the id, in a kernel whose work-items do not cooperate."""
     facts, id_ = subject.facts, GLOBAL_IDS[0]
-    if facts.syncs or subject.scope.data.is_guess(test) or LOCAL_IDS[0] in facts.sources:
+    if facts.syncs or LOCAL_IDS[0] in facts.sources:
         return None
     parts = (v for v in walk([test]) if v.op in (Op.REM, Op.AND) and v.type.is_integer)
     part = next((v for v in parts if id_ in v.args[0].gist and not varies_in_launch(v.args[1])), None)
@@ -73,16 +78,13 @@ def _periodic_test(subject: Subject, test: Value, active: float) -> Finding | No
     width = int(subject.space.wanted[0, 0])
     if not 1 < period <= width // subject.space.device.warp_size:
         return None
-    named = f"the test {words}" if len(words := in_words(test)) < 50 else "a test on a remainder of the id"
-    evidence = f"{named} leaves {active:.0%} of a warp's lanes active"
-    stores = [site for site in facts.sites if site.access.kind != "load"]
-    if all(test in site.domain for site in stores if site.access.buffer.space != "private"):
+    if _guards_all(facts, test):
         if not (passing := _passing(subject, test, period)):
             return None
         scaled = binary(Op.ADD, binary(Op.MUL, id_, const(period)), const(passing[0]))
         draft = changed(facts.kernel, change_of({id_: scaled}))
         gain = subject.gain_of(find_facts(draft), factors=(period / len(passing), 1, 1))
-        action = "launch only the work-items that pass it, and compute their index from the id"
+        action = _LAUNCH_FEWER
     else:
         # Each warp of a run of `period` takes one remainder.
         warp = subject.space.device.warp_size
@@ -93,8 +95,39 @@ def _periodic_test(subject: Subject, test: Value, active: float) -> Finding | No
             find_facts(changed(facts.kernel, change_of({id_: binary(Op.ADD, place, remainder)})))
         )
         action = f"renumber the work so that each run of {warp} work-items takes the same branch"
+    return _under_test(facts, test, active, action, gain)
+
+
+def _narrow_test(subject: Subject, test: Value, active: float) -> Finding | None:
+    """Any other test on the ids, if those that fail it have nothing to do."""
+    facts = subject.facts
+    on_ids = all(source.op not in (Op.LOAD, Op.COUNTER) for source in test.gist)
+    first = next((site for site in facts.sites if test in site.domain and not loops_of(site.domain)), None)
+    if facts.syncs or not on_ids or not first or not _guards_all(facts, test):
+        return None
+    items = prod(subject.shape)
+    counts, draft = subject.trace.counts(first.domain), Draft(facts)
+    if not 0 < counts.items[0] <= _MOST_ACTIVE * counts.warps[0] * min(items, subject.space.device.warp_size):
+        return None
+    for source, target, condition in draft.ways_to(first.access):
+        if varies_by_lane(condition) and not subject.scope.data.is_guess(condition):
+            draft.decide(source, target, TRUE)
+    factors = np.ones(3)
+    factors[(subject.space.wanted[0] / subject.shape).argmax()] = items / counts.items[0]
+    gain = subject.gain_of(draft.finished(), factors=factors.tolist())
+    return _under_test(facts, test, active, _LAUNCH_FEWER, gain)
+
+
+def _guards_all(facts: Facts, test: Value) -> bool:
+    stores = (s for s in facts.sites if s.access.kind != "load" and s.access.buffer.space != "private")
+    return all(test in site.domain for site in stores)
+
+
+def _under_test(facts: Facts, test: Value, active: float, action: str, gain: float) -> Finding:
+    named = f"the test {words}" if len(words := in_words(test)) < 50 else "a test on the ids"
     places = [site.access.position for site in facts.sites if test in site.domain]
     places += [loop.position for loop in facts.loops if test in loop.domain]
+    evidence = f"{named} leaves {active:.0%} of a warp's lanes active"
     return Finding("idle-lanes", min(places, default=facts.kernel.position), evidence, action, gain, _CAUSE)
 
 
@@ -114,11 +147,18 @@ def _serial_loop(subject: Subject, domain: Domain, test: Value) -> Finding | Non
     facts, draft, counter = subject.facts, Draft(subject.facts), loops[0].counter
     inside = [s for s in facts.sites if any(each.counter is counter for each in loops_of(s.domain))]
     loop, items = draft.loop_of(counter), prod(subject.shape)
-    if not inside or len(loops[0].limits) != 1 or not _are_independent(inside, loops[0]):
+    # A cell that every iteration updates is a sum too.
+    cells = {
+        (s.access.buffer, s.offset)
+        for s in inside
+        if s.access.kind == "store" and counter not in s.offset.gist
+    }
+    moving = [site for site in inside if (site.access.buffer, site.offset) not in cells]
+    if not moving or len(loops[0].limits) != 1 or not _are_independent(moving, loops[0]):
         return None
     steps, sums = _variables(loop)
     stored = frozenset[Value]().union(
-        *(v.reads for s in inside for v in s.access.values if s.access.kind != "load")
+        *(v.reads for s in moving for v in s.access.values if s.access.kind != "load")
     )
     if not steps or len(steps) + len(sums) < len(loop.header.phis) or not stored.isdisjoint(sums):
         return None
@@ -131,12 +171,15 @@ def _serial_loop(subject: Subject, domain: Domain, test: Value) -> Finding | Non
     for source, target, condition in draft.ways_to(inside[0].access):
         if source not in loop.blocks and any(map(picks_one, walk([condition]))):
             draft.decide(source, target, TRUE)
-    draft.surround(after=group_sum(subject.shape, "float", times=len(sums)) if sums else "")
+    for cell in cells:
+        draft.keep_in_register(*(s.access for s in inside if (s.access.buffer, s.offset) == cell))
+    results = len(sums) + len(cells)
+    draft.surround(after=group_sum(subject.shape, "float", times=results) if results else "")
     return Finding(
         "idle-lanes",
         loop.header.position,
         f"one work-item of each {items} runs this loop's {trips:,.0f} iterations while the others idle",
-        "share the iterations among the work-group" + ", and combine the results in a tree" * bool(sums),
+        "share the iterations among the work-group" + ", and combine the results in a tree" * bool(results),
         subject.gain_of(draft.finished()),
         _CAUSE,
     )
@@ -150,15 +193,25 @@ def _are_independent(sites: list[Site], loop: Repeat) -> bool:
     return not any(varies_by_lane(limit) for limit in loop.limits)
 
 
+def _picks(phi: Value, options: Sequence[Value]) -> bool:
+    """Whether a variable either stays or takes a new value, as a maximum does."""
+    return phi in options and not any(phi in other.reads for other in options if other is not phi)
+
+
 def _variables(loop: NaturalLoop) -> tuple[dict[Value, Value], list[Value]]:
     """The phis that move by a fixed step, with it, and those that only gather a result."""
     steps, sums, phis = {}, [], loop.header.phis
-    inner = {phi for block in loop.blocks for phi in block.phis}
+    inner = {phi: list(incoming.values()) for block in loop.blocks for phi, incoming in block.phis.items()}
     for phi, incoming in phis.items():
         update = incoming[loop.latch]
         step = value_of(add(polynomial(update), {(phi,): 1}, -1), phi.type) if phi.type.is_integer else None
-        if step is not None and inner.isdisjoint(step.reads) and not any(s.op is Op.LOAD for s in step.gist):
+        if step is not None and step.reads.isdisjoint(inner) and not any(s.op is Op.LOAD for s in step.gist):
             steps[phi] = step
-        elif update.op in _COMBINING and phi in update.args and sum(phi in a.reads for a in update.args) == 1:
+        elif (
+            update.op in _COMBINING and phi in update.args and sum(phi in a.reads for a in update.args) == 1
+        ) or (
+            update not in phis
+            and _picks(phi, update.args[1:] if update.op is Op.SELECT else inner.get(update, ()))
+        ):
             sums.append(phi)
     return steps, sums
