@@ -1,11 +1,10 @@
-"""Refits the timing model's constants, and tries a learned correction with each kernel family left out.
+"""Refits the timing model's constants, and tries a learned correction on kernel families left out.
 
 python benchmarks/fit_timing.py FOLDER... [--write] [--corrections]
 """
 
 import argparse
 import json
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
@@ -13,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.stats import spearmanr
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 
 from wgprune.arrays import Array
 from wgprune.estimate.constants import Factors, constants_for, fit_file
-from wgprune.estimate.fitting import Sample, fit, fit_factors
+from wgprune.estimate.fitting import Sample, fit, fit_factors, weights_of
 from wgprune.estimate.timing import estimate
 from wgprune.harness.datasets import Measured, find_tables
+from wgprune.harness.metrics import spearman
 
 MODELS = Path(__file__).parent.parent / "models"
 CORRECTIONS: dict[str, Callable[[], Any]] = {
@@ -32,6 +31,7 @@ CORRECTIONS: dict[str, Callable[[], Any]] = {
 }
 _LOG_FIGURES = ("occupancy", "resident_groups", "registers", "waves")
 _LARGEST_LOG_ERROR = 0.7
+_FOLDS = 7
 
 
 def terms_of(sample: Sample, factors: Factors) -> tuple[Array, Array]:
@@ -44,36 +44,35 @@ def terms_of(sample: Sample, factors: Factors) -> tuple[Array, Array]:
 
 
 def train(regressor: Any, samples: Sequence[Sample], factors: Factors) -> Any:
-    tables = Counter(sample.family for sample in samples)
     rows, errors, weights = [], [], []
-    for sample in samples:
+    for sample, weight in zip(samples, weights_of(samples), strict=True):
         predicted, features = terms_of(sample, factors)
         error, speed = np.log(sample.time_ms / predicted), 1 / sample.time_ms
         rows.append(features)
         errors.append(
             np.clip(error - np.average(error, weights=speed), -_LARGEST_LOG_ERROR, _LARGEST_LOG_ERROR)
         )
-        weights.append(100 * speed / speed.sum() / tables[sample.family])
+        weights.append(10 * weight * speed / speed.sum())
     return regressor.fit(np.vstack(rows), np.concatenate(errors), sample_weight=np.concatenate(weights))
 
 
 def compare_corrections(samples: Sequence[Sample]) -> None:
-    scores: dict[str, list[Array]] = {name: [] for name in ("none", *CORRECTIONS)}
-    for family in dict.fromkeys(sample.family for sample in samples):
-        others = [sample for sample in samples if sample.family != family]
+    scores: dict[str, dict[int, list[float]]] = {name: {} for name in ("none", *CORRECTIONS)}
+    families = list(dict.fromkeys(sample.family for sample in samples))
+    for fold in (families[start::_FOLDS] for start in range(_FOLDS)):
+        others = [sample for sample in samples if sample.family not in fold]
         factors = fit_factors(others)
-        for name, by_family in scores.items():
+        for name, by_table in scores.items():
             regressor = train(CORRECTIONS[name](), others, factors) if name in CORRECTIONS else None
-            tables = []
-            for sample in (sample for sample in samples if sample.family == family):
+            for sample in (sample for sample in samples if sample.family in fold):
                 predicted, features = terms_of(sample, factors)
                 predicted = predicted * np.exp(regressor.predict(features)) if regressor else predicted
                 pick = sample.time_ms.min() / sample.time_ms[predicted.argmin()]
-                tables.append([pick, spearmanr(predicted, sample.time_ms).statistic])
-            by_family.append(np.mean(tables, axis=0))
+                by_table[id(sample)] = [pick, spearman(predicted, sample.time_ms)]
     print("| correction, on the fit's rows | pick1 | spearman |\n|---|---|---|")
-    for name, by_family in scores.items():
-        print("| {} | {:.3f} | {:.3f} |".format(name, *np.mean(by_family, axis=0)))
+    for name, by_table in scores.items():
+        means = np.average([by_table[id(s)] for s in samples], axis=0, weights=weights_of(samples))
+        print("| {} | {:.3f} | {:.3f} |".format(name, *means))
 
 
 def main() -> None:
