@@ -39,7 +39,7 @@ def executed(problem, buffers, device="rtx-3090"):
         program, nothing = Program(space.batches[0].facts), frozenset()
         given = {name: data.view(np.uint8) for name, data in buffers.items()}
         limits = Trial(program, space, Stage(program, space, space, np.inf)).limits
-        contents = Contents(given, nothing, nothing, nothing, np.zeros(1))
+        contents = Contents(given, nothing, nothing, nothing, np.zeros(1), 0)
         around = Surroundings(contents, limits, np.zeros(1, int), space.device.warp_size, False)
         execution = Execution(program, space.launches, around, {})
         execution.run(whole(space.launches, np.arange(1)), Budget(np.inf))

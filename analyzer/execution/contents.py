@@ -16,6 +16,9 @@ from .operations import held_as
 OWN_BOUND, SHARED_BOUND = 16, 1500
 """For made-up integers that can end a loop. One that a group shares out must be longer than the group."""
 _INDEX_BITS = 22
+_STRETCH_BITS = 5
+_ODD_IN_256 = np.array([0, 192, *[0] * 30, *[64, 0, 8, 0, 0, 128, 0, 2, 0, 0, 0, 16] * 3, 0, 0, 0])
+"""For each stretch in turn. Up to 1,024 cells, each doubling from the start adds none that is odd."""
 _ODD = np.uint32(0x9E3779B1), np.uint32(0x85EBCA6B)
 
 
@@ -30,9 +33,18 @@ class Pattern(Enum):
     SOARING = auto()
     """Rising, from above any usual starting value of a maximum."""
     SINKING = auto()
+    SPECKLED = auto()
+    """A number below those tested for, with stretches in which some cells hold a large or a tested one."""
+    PITTED = auto()
+    """The reverse. Both have ties, and tests that hold in some groups and not at all in others."""
+    PEAK = auto()
+    PIT = auto()
+    """As those two, with odd cells at the very start alone, so that one group has any whatever its shape."""
 
 
 RAMPS = Pattern.RISING, Pattern.FALLING, Pattern.SOARING, Pattern.SINKING
+SPARSE = Pattern.SPECKLED, Pattern.PITTED
+LONE = Pattern.PEAK, Pattern.PIT
 
 
 class Junk(Enum):
@@ -57,6 +69,8 @@ class Contents:
     """Those that decide where a result goes. Their cells all differ, so that the data cause no race."""
     numbers: Array
     """The constants and arguments of the kernel's tests on data."""
+    least: float
+    """The least of those that the kernel has, or 0."""
     pattern: Pattern = Pattern.PLAIN
     bound: int = OWN_BOUND
 
@@ -84,6 +98,8 @@ class Contents:
             return bounds if self.pattern is Pattern.PLAIN else bounds % 8 - 1
         if self.pattern is Pattern.TELLING:
             return self._telling(random, type_)
+        if self.pattern in SPARSE + LONE and name not in self.indexing:
+            return self._sparse(cells, random, type_)
         if self.pattern in RAMPS and type_.bytes > 1:
             return self._ramp(cells, type_, name in self.indexing)
         if type_.is_float:
@@ -98,6 +114,20 @@ class Contents:
             values = values * 4096 if type_.is_float else values + top // 2
             values = values if self.pattern is Pattern.SOARING else -values
         return np.asarray(values)
+
+    def _sparse(self, cells: Array, random: Array, type_: Scalar) -> Array:
+        high = 2 * np.abs(self.numbers).max() + 777
+        high = high if type_.is_float else min(high, 2.0 ** min(8 * type_.bytes - 1, 30) - 1)
+        low = min(self.least / 2, self.least * 2)
+        is_low = self.pattern in (Pattern.SPECKLED, Pattern.PEAK)
+        usual, odd = (low, high) if is_low else (high, -high * type_.is_signed)
+        rare = np.concatenate([np.full(len(self.numbers), odd), self.numbers])
+        if self.pattern in LONE:
+            found = np.append(rare[len(self.numbers) - 1 :], usual).take(cells, mode="clip")
+        else:
+            is_odd = random & np.uint32(0xFF) < _ODD_IN_256[(cells >> _STRETCH_BITS) % len(_ODD_IN_256)]
+            found = np.where(is_odd, rare[(random >> np.uint32(8)) % len(rare)], usual)
+        return np.asarray(found if type_.is_float else found.astype(np.int64))
 
     def _telling(self, random: Array, type_: Scalar) -> Array:
         kind, rest = random >> np.uint32(30), (random >> np.uint32(4) & np.uint32(0xFFFFFF)).astype(np.int64)

@@ -104,6 +104,21 @@ class Program:
         )
 
     @cached_property
+    def cut_sums(self) -> list[Value]:
+        """Integer sums of data that are capped, wrapped or narrowed, which only large data show."""
+
+        def cuts(value: Value) -> bool:
+            return value.op in (Op.MIN, Op.MAX, Op.REM) or (value.op is Op.CAST and value.type.bytes < 4)
+
+        return [
+            value
+            for value in self.flow.live
+            if value.type.is_integer and cuts(value) and self.flow.feeders(value)
+            if any(arg.op in (Op.ADD, Op.PHI) and self.flow.feeders(arg) for arg in value.args)
+            if not all(map(self.flow.feeders, value.args[1:])) or value.op is Op.CAST
+        ]
+
+    @cached_property
     def weighed(self) -> frozenset[int]:
         """The sites that load an input for a test, minimum or maximum, where most inputs leave no trace."""
         tests = (value for value in self.flow.live if value.op in TESTS | {Op.MIN, Op.MAX})

@@ -63,6 +63,7 @@ class Facts:
     sites: tuple[Site, ...]
     """In the order of the text."""
     syncs: tuple[tuple[Sync, Domain], ...]
+    domain_of: Callable[[Block], Domain] = field(repr=False)
     work: Mapping[Work, float]
     chains: tuple[Chain, ...]
     chasing: frozenset[Value]
@@ -96,6 +97,7 @@ def find_facts(kernel: Kernel) -> Facts:
         _loops(flow, resolver, work, sites, wrapping),
         tuple(sites),
         tuple(syncs),
+        resolver.domain,
         work,
         chains,
         frozenset(resolver.chasing),

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Array, distinct
 from ..execution.budget import Budget
-from ..execution.contents import RAMPS, Pattern
+from ..execution.contents import LONE, RAMPS, SPARSE, Pattern
 from ..execution.faults import Fault
 from ..execution.machine import Execution, is_lopsided
 from ..execution.memory import CELL_BITS
@@ -19,7 +19,7 @@ from .blindness import Blindness, sees_groups
 from .comparison import Difference, Outcome, Tolerance, as_launch
 from .reasons import Reason
 from .regions import SMALL_LAUNCH, ends, shared_regions, whole
-from .signs import Sign, signs_of, unreached
+from .signs import Sign, rounded_by_group, signs_of, unreached
 from .trials import Trial, World
 from .writers import writers_of
 
@@ -130,6 +130,9 @@ class Examination:
                 self._examine(world)
         for launch, reason in unreached(self._executions, self._trial.space, self._is_whole):
             self._leave_open(np.array([launch]), reason)
+        if self._reference and (site := rounded_by_group(self._program)):
+            rounded = Reason("rounded", (site.access.buffer.name,), site.access.position)
+            self._leave_open(np.flatnonzero(~self._is_whole & self._going()), rounded)
         for launch, reason in self._skipping.items():
             if not self._reports[launch].difference:
                 self._leave_open(np.array([launch]), reason)
@@ -149,6 +152,10 @@ class Examination:
             yield World(Pattern.TELLING, usual)
         if self._program.chooses and self._cooperates:
             yield from (World(pattern, usual) for pattern in RAMPS)
+        if (self._program.data_tests or self._program.cut_sums) and self._cooperates:
+            yield from (World(pattern, usual) for pattern in SPARSE)
+        if self._program.data_tests and self._trial.votes:
+            yield from (World(pattern, usual) for pattern in LONE)
 
     @cached_property
     def _cooperates(self) -> bool:

@@ -50,6 +50,7 @@ _EVIDENCE = {
     "no-guard": _NO_GUARD,
     "obstacle": "what {} does is not known",
     "unreached": "no trial data reach the {}, which may depend on the size",
+    "rounded": "a group's id reaches the access to {} through a float, which may round amiss in any group",
     "skips": "it never reads {}, which size {} does",
     "vacuous": "on trial data it shows no result that could have differed",
     "incomparable": "it shares out the work in a way that cannot be compared with {} in part",

@@ -13,6 +13,7 @@ from ..passes.uniformity import GROUP_IDS, reads_group, varies_in_launch
 from ..trace.evaluation.data import Data
 from ..trace.evaluation.launches import Launches
 from ..trace.evaluation.ranges import Range, Ranges
+from .blindness import Blindness
 from .space import Space
 
 SMALL_LAUNCH = 2048
@@ -20,6 +21,8 @@ SMALL_LAUNCH = 2048
 _MAX_TURNING_VALUES = 16
 _MAX_TURNS = 8
 _PROBES = 32
+_SCATTERED = 12
+_SPREADING_STEPS = np.array([0.7549, 0.5698, 0.4302])
 
 
 def group_counts(launches: Launches) -> Array:
@@ -51,7 +54,19 @@ def ends(launches: Launches) -> Array:
 
 def landmarks(facts: Facts, launches: Launches) -> Array:
     """The groups that differ from their neighbours: the ends, and where a test or a quotient turns."""
-    return distinct_groups(ends(launches), _turning_groups(facts, launches))
+    turning = dict(_turning_values(facts))
+    found = [ends(launches), _turning_groups(turning, launches)]
+    blind = Blindness(facts)
+    if any(value.op in TESTS and len(set(GROUP_IDS) & blind(value).gist) > 1 for value in turning):
+        found.append(_scattered(launches))
+    return distinct_groups(*found)
+
+
+def _scattered(launches: Launches) -> Array:
+    """Evenly over the launch. A test of two groups' ids turns along a line, which moves with the shape."""
+    fractions = np.arange(1, _SCATTERED + 1)[:, None] * _SPREADING_STEPS % 1
+    ids = (group_counts(launches)[:, None] * fractions).astype(np.int64).reshape(-1, 3)
+    return np.column_stack([np.repeat(np.arange(len(launches)), _SCATTERED), ids])
 
 
 def seeds(launches: Launches, marks: Array, least_items: int) -> Array:
@@ -113,9 +128,9 @@ def shared_regions(
     return found[0], found[1], items > most_items
 
 
-def _turning_groups(facts: Facts, launches: Launches) -> Array:
+def _turning_groups(turning: dict[Value, Domain], launches: Launches) -> Array:
     """From either end, the first group in which a test or a trip count can come out otherwise."""
-    values = list(dict(_turning_values(facts)).items())
+    values = list(turning.items())
     values = values[:: max(1, ceil_div(len(values), _MAX_TURNING_VALUES))]
     if not values:
         return np.zeros((0, 4), np.int64)

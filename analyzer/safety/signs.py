@@ -11,8 +11,10 @@ from ..execution.faults import is_on_chip
 from ..execution.machine import Execution
 from ..execution.program import Program
 from ..ir.kernel import Buffer
+from ..ir.values import Op, Value, walk
 from ..passes.domains import Domain, values_of
 from ..passes.facts import Site
+from ..passes.induction import comparison
 from ..passes.uniformity import counters_in, reads_group
 from ..trace.evaluation.data import Data
 from ..trace.evaluation.ranges import Ranges
@@ -116,11 +118,15 @@ def unreached(executions: list[Execution], space: Space, is_whole: Array) -> Ite
     barriers = {id(sync): domain for sync, domain in program.facts.syncs}
     for block in program.flow.blocks:
         missed = ~np.any([execution.journal.reached[block.index] for execution in executions], axis=0)
+        if missed.any() and not blind.is_blind and _is_a_lone_case(domain := program.facts.domain_of(block)):
+            doubted = missed & ~(is_whole & (not executions[0].jumps)) & Ranges(scope, domain).reached
+            for launch in np.flatnonzero(doubted):
+                yield int(launch), Reason("unreached", ("branch",), block.position)
         for effect in block.effects if missed.any() else ():
             site = domains.get(id(effect))
-            domain = site.domain if site else barriers.get(id(effect))
-            if domain is None:
+            if not site and id(effect) not in barriers:
                 continue
+            domain = site.domain if site else barriers[id(effect)]
             by_group = any(reads_group(value, d) for value in values_of(domain) for d in range(3))
             doubted = missed & (is_steered_by_data(domain) | (by_group & ~is_whole))
             if site and _is_independent(site, blind, program):
@@ -130,6 +136,26 @@ def unreached(executions: list[Execution], space: Space, is_whole: Array) -> Ite
                 doubted & Ranges(scope, domain).reached if doubted.any() else doubted
             ):
                 yield int(launch), Reason("unreached", (name,), effect.position)
+
+
+def _is_a_lone_case(domain: Domain) -> bool:
+    """Whether it holds for one iteration, or for scattered groups, that samples and leaps may pass over."""
+    test = domain[-1] if domain else None
+    if not isinstance(test, Value) or not (compared := comparison(test)) or compared[0] is not Op.EQ:
+        return False
+    return not is_steered_by_data((test,)) and bool(counters_in(test) or Op.GROUP_ID in test.kinds)
+
+
+def rounded_by_group(program: Program) -> Site | None:
+    """An access that finds its place from a group's id in floats, which may round amiss in any one group."""
+    blind = Blindness(program.facts)
+    for site in program.facts.sites:
+        steering = [blind(value) for value in (site.offset, *values_of(site.domain))]
+        for value in walk(steering, lambda value: Op.GROUP_ID in value.kinds and value.op is not Op.LOAD):
+            is_rounded = value.op is Op.CAST and value.type.is_float and not value.args[0].type.is_float
+            if is_rounded and Op.GROUP_ID in value.kinds and Op.LOAD not in value.kinds:
+                return site
+    return None
 
 
 def _is_independent(site: Site, blind: Blindness, program: Program) -> bool:

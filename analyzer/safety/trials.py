@@ -1,5 +1,6 @@
 """Sets up executions of some candidates of one variant: their data, their bounds and their leaps."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,14 +10,14 @@ import numpy as np
 from ..arrays import Array, distinct
 from ..execution.budget import Budget
 from ..execution.bus import Surroundings
-from ..execution.contents import SHARED_BOUND, Contents, Junk, Pattern
+from ..execution.contents import SHARED_BOUND, SPARSE, Contents, Junk, Pattern
 from ..execution.faults import Fault, is_on_chip
 from ..execution.machine import Execution
 from ..execution.memory import CELL_BITS
 from ..execution.program import Program
 from ..ir.kernel import Buffer
 from ..ir.values import Op, Value
-from ..passes.uniformity import varies_in_launch
+from ..passes.uniformity import varies_by_lane, varies_in_launch
 from ..trace.evaluation.arguments import bytes_of, reached_bytes
 from .blindness import Blindness
 from .comparison import Outcome, Tolerance, as_launch
@@ -56,11 +57,18 @@ class Stage:
         scattering = feeding([a.offset for a in sites if a.kind == "store" and not is_on_chip(a.buffer)])
         compared = [arg for test in program.data_tests for arg in test.args]
         scope = space.launches.scope(np.arange(1))
-        found = [scope.column(value)[0] for value in flow.below(compared) if _is_telling(value, compared)]
-        numbers = distinct(np.nan_to_num(np.array([*_USUAL_NUMBERS, *found], float), posinf=0, neginf=0))
+
+        def numbers_in(tests: Iterable[Value]) -> Array:
+            sides = {arg for test in tests for arg in test.args}
+            found = [scope.column(value)[0] for value in flow.below(sides) if _is_telling(value, sides)]
+            return np.asarray(np.nan_to_num(np.array(found, float), posinf=0, neginf=0))
+
+        numbers = distinct(np.append(_USUAL_NUMBERS, numbers_in([*program.data_tests, *program.cut_sums])))
+        on_inputs = (t for t in program.data_tests if not all(map(is_on_chip, flow.feeders(t))))
+        least = min(numbers_in(on_inputs).tolist(), default=0.0)
         given, steering = space.launches.data.contents, bounding | indexing
         self._contents = Contents(
-            {n: given[n] for n in given.keys() & steering}, bounding, indexing, scattering, numbers
+            {n: given[n] for n in given.keys() & steering}, bounding, indexing, scattering, numbers, least
         )
         if any(value.op in (Op.LOCAL_ID, Op.LOCAL_SIZE) for value in flow.below(program.data_exits)):
             self._contents = replace(self._contents, bound=SHARED_BOUND)
@@ -72,7 +80,7 @@ class Stage:
         return replace(self._contents, pattern=pattern, given=given)
 
 
-def _is_telling(value: Value, compared: list[Value]) -> bool:
+def _is_telling(value: Value, compared: set[Value]) -> bool:
     return value.op is Op.ARG or (value in compared and not varies_in_launch(value))
 
 
@@ -97,7 +105,7 @@ class Trial:
     def least_items(self, world: World) -> int:
         """Around each landmark. A store that few data lead to needs more."""
         is_rare = world.pattern is Pattern.TELLING and self._stores_by_data_and_group
-        return _LEAST_FOR_RARE_DATA if is_rare else _LEAST_ITEMS
+        return _LEAST_FOR_RARE_DATA if is_rare or world.pattern in SPARSE else _LEAST_ITEMS
 
     def seeds(self, world: World) -> Array:
         """The groups whose stores are compared."""
@@ -112,6 +120,16 @@ class Trial:
         )
         return not Blindness(self.program.facts).is_blind and any(
             is_steered_by_data(s.domain) for s in stores
+        )
+
+    @cached_property
+    def votes(self) -> bool:
+        """Whether one work-item's data can raise a flag for its whole group."""
+        facts = self.program.facts
+        flags = (s for s in facts.sites if s.access.buffer.space == "local" and s.access.kind != "load")
+        return any(sync.results for sync, _ in facts.syncs) or any(
+            site.access.update or (is_steered_by_data(site.domain) and not varies_by_lane(site.offset))
+            for site in flags
         )
 
     @cached_property
