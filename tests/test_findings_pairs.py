@@ -158,14 +158,16 @@ FIRST = "out[get_group_id(0)]"
         ),
         (
             "in a tree",
-            f"{SHARED} float m = 0; if (!own) for (int k = 0; k < 256; k++) if (t[k] > m) m = t[k]; out[x] = m;",
+            f"{SHARED} float m = 0; if (!own) for (int k = 0; k < 256; k++) if (t[k] > m) m = t[k];"
+            "out[x] = m;",
         ),
         ("launch only", f"if (own < 4) {{ {SERIES} out[get_group_id(0) * 4 + own] = s; }}"),
         ("launch only", f"if (own % 32) return; {SERIES} out[x] = s;"),
         ("cube of rsqrt", "float s = a[x]; for (int k = 1; k < 99; k++) s += k / (s * sqrt(s)); out[x] = s;"),
         (
             "reciprocal",
-            "float4 s = a[x] * (float4)(1, 2, 3, 4); for (int k = 1; k < 99; k++) s /= s.x + s.y + s.z + s.w; out[x] = s.x;",
+            "float4 s = a[x] * (float4)(1, 2, 3, 4);"
+            "for (int k = 1; k < 99; k++) s /= s.x + s.y + s.z + s.w; out[x] = s.x;",
         ),
         (
             "where it is, write x * x",

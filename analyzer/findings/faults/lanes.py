@@ -1,7 +1,7 @@
 """Warps that do their work with most lanes idle."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from math import prod
 
@@ -193,6 +193,14 @@ def _are_independent(sites: list[Site], loop: Repeat) -> bool:
     return not any(varies_by_lane(limit) for limit in loop.limits)
 
 
+def _gathers(phi: Value, update: Value) -> bool:
+    return update.op in _COMBINING and phi in update.args and sum(phi in a.reads for a in update.args) == 1
+
+
+def _arms(value: Value, phis: Mapping[Value, Sequence[Value]]) -> Sequence[Value]:
+    return value.args[1:] if value.op is Op.SELECT else phis.get(value, ())
+
+
 def _picks(phi: Value, options: Sequence[Value]) -> bool:
     """Whether a variable either stays or takes a new value, as a maximum does."""
     return phi in options and not any(phi in other.reads for other in options if other is not phi)
@@ -207,11 +215,6 @@ def _variables(loop: NaturalLoop) -> tuple[dict[Value, Value], list[Value]]:
         step = value_of(add(polynomial(update), {(phi,): 1}, -1), phi.type) if phi.type.is_integer else None
         if step is not None and step.reads.isdisjoint(inner) and not any(s.op is Op.LOAD for s in step.gist):
             steps[phi] = step
-        elif (
-            update.op in _COMBINING and phi in update.args and sum(phi in a.reads for a in update.args) == 1
-        ) or (
-            update not in phis
-            and _picks(phi, update.args[1:] if update.op is Op.SELECT else inner.get(update, ()))
-        ):
+        elif _gathers(phi, update) or (update not in phis and _picks(phi, _arms(update, inner))):
             sums.append(phi)
     return steps, sums
