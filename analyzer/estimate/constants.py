@@ -102,6 +102,48 @@ class Constants:
     """The length of code at which fetching it adds half to the cost of issue."""
 
 
+@dataclass(frozen=True)
+class CpuConstants:
+    """The first three costs are issue slots for each instruction counted; the others are plain factors."""
+
+    core_speed: float = _guess(1.0, 2)
+    """Over that of a plain core at the clock that the driver reports, which leaves out any boost."""
+    float_cost: float = _guess(1.5, 2)
+    integer_cost: float = _guess(0.7, 2)
+    access_cost: float = _guess(1.5, 2)
+    vector_cost: float = _guess(2, 2)
+    """Of a vector instruction, against a scalar one."""
+    unrolled_items: float = _guess(40, 1.5)
+    """The width in x below which the loop over it is unrolled, and so not vectorised."""
+    chain_cost: float = _guess(0.8, 1.5)
+    """Of an iteration that waits for the one before, in latencies of an addition."""
+
+    special_cycles: float = _guess(4, 2)
+    library_cycles: float = _guess(1.5, 2)
+    """For each instruction that a GPU would need for a function that a CPU calls in a library."""
+    texel_cycles: float = _guess(20, 2)
+    atomic_cycles: float = _guess(20, 2)
+    bounce_cycles: float = _guess(100, 2)
+    """What a global atomic adds, whose line another core had last."""
+    barrier_cycles: float = _guess(2, 2)
+    """For each work-item, whose values are saved and loaded again."""
+    group_cycles: float = _guess(30, 2)
+
+    l1_miss_cycles: float = _guess(2, 2)
+    l2_miss_cycles: float = _guess(4, 2)
+    stray_cycles: float = _guess(8, 2)
+    """What a miss of L2 adds if no prefetcher foresees it."""
+    stray_dram_cycles: float = _guess(20, 2)
+    """And what it adds again if the data are in DRAM."""
+    dram_cost: float = _guess(1.2, 1.5)
+    l3_capacity: float = _guess(1, 1.7)
+    """The launch's data, over the last cache's size, at which half of them come from DRAM."""
+    overlap_sharpness: float = _guess(1, 2.5)
+    """What an out-of-order core overlaps joins in a p-norm with p one more than this."""
+
+
+AnyConstants = Constants | CpuConstants
+
 INTERVAL_DEVIATIONS = 1.645
 """Intervals are meant to hold 90% of measurements."""
 
@@ -129,8 +171,8 @@ def _read_fit(name: str) -> Fit:
     return Fit(**json.loads(files("wgprune.models").joinpath(name).read_text()))
 
 
-def first_guess(device: Device) -> Constants:
-    return Constants()
+def first_guess(device: Device) -> AnyConstants:
+    return CpuConstants() if device.is_cpu else Constants()
 
 
 def log_spreads(device: Device) -> dict[str, float]:
@@ -143,7 +185,7 @@ def levels_of(device: Device) -> tuple[str, ...]:
     return ("cpu",) if device.is_cpu else ("gpu", device.vendor, device.architecture)
 
 
-def constants_for(device: Device, factors: Factors | None = None) -> Constants:
+def constants_for(device: Device, factors: Factors | None = None) -> AnyConstants:
     factors = fitted(device.is_cpu).factors if factors is None else factors
     levels, guess = [factors.get(level, {}) for level in levels_of(device)], first_guess(device)
     values = {}

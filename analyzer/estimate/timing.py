@@ -9,7 +9,8 @@ import numpy as np
 from ..arrays import Array, ceil_div
 from ..hardware.device import Device
 from ..trace.workload import Workload
-from .constants import Constants, constants_for
+from .constants import AnyConstants, Constants, CpuConstants, constants_for
+from .cpu import estimate_cpu
 from .latency import latency_of
 from .residency import Residency, residency_of
 from .throughput import core_cycles, instructions_of, outer_cycles
@@ -60,7 +61,7 @@ def estimate(
     w: Workload,
     device: Device,
     residency: Residency | None = None,
-    constants: Constants | None = None,
+    constants: AnyConstants | None = None,
     without: str = "",
 ) -> Estimate:
     """`without` names one of SWITCHES."""
@@ -82,10 +83,12 @@ def estimate(
 
 
 def _estimate(
-    w: Workload, device: Device, residency: Residency | None, c: Constants, without: str
+    w: Workload, device: Device, residency: Residency | None, c: AnyConstants, without: str
 ) -> Estimate:
     if residency is None or without == "registers":
         residency = residency_of(w, device, 1 if without == "registers" else None)
+    if isinstance(c, CpuConstants):
+        return Estimate(*estimate_cpu(w, device, residency, c, without))
     busiest = np.ceil(w.groups / device.compute_units)
     resident = np.clip(residency.occupancy.groups, 1, busiest)
     spilled, requests = _spilled(w, c, residency)

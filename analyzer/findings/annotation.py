@@ -72,7 +72,8 @@ def _notes(subject: Subject) -> Iterator[tuple[Position, Note]]:
         yield loop.position, Note("loop", "", trips, text)
         yield from ((loop.position, note) for note in _divergence(subject, counts))
     for site, traced in trace.sites.items():
-        if traced.counts.warps[0]:
+        # A CPU's local memory has no banks.
+        if traced.counts.warps[0] and not (device.is_cpu and traced.route == "local"):
             for note in (_traffic(traced, device), *_divergence(subject, traced.counts)):
                 yield site.access.position, note
     for sync, domain in subject.facts.syncs:

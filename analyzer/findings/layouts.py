@@ -98,6 +98,8 @@ def conflict_ways(site: Site, request: Request, device: Device) -> float:
 
 def conflicts_in(facts: Facts, launch: Launches, device: Device) -> Iterator[Conflict]:
     """`launch` has one candidate."""
+    if device.is_cpu:
+        return
 
     def ways(site: Site) -> float:
         query, rows = RequestQuery.of(site), np.arange(1)

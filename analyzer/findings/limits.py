@@ -6,6 +6,8 @@ from math import prod
 
 import numpy as np
 
+from ..estimate.constants import CpuConstants
+from ..estimate.cpu import vectorised_share
 from ..passes.facts import Site
 from ..trace.batch import SiteTrace
 from .finding import listed
@@ -19,8 +21,10 @@ def limit_of(subject: Subject, resource: str) -> str:
     """`resource` is the bottleneck."""
     estimate, lane_use = subject.estimate, float(subject.workload.lane_use[0])
     share = min(float(estimate.terms[resource][0] / estimate.time_ms[0]), 1)
-    details = [_DETAILS[resource](subject) if resource in _DETAILS else ""]
-    details += [f"only {lane_use:.0%} of the lanes are active"] * (lane_use < _LOW_LANE_USE)
+    is_cpu = subject.space.device.is_cpu
+    known = _CPU_DETAILS if is_cpu else _DETAILS
+    details = [known[resource](subject) if resource in known else ""]
+    details += [f"only {lane_use:.0%} of the lanes are active"] * (lane_use < _LOW_LANE_USE and not is_cpu)
     detail = "; ".join(filter(None, details))
     return f"{resource}, which alone takes {share:.0%} of the time" + f": {detail}" * bool(detail)
 
@@ -126,6 +130,26 @@ def _dispatch(subject: Subject) -> str:
     return f"its {subject.workload.groups[0]:,.0f} work-groups each do too little to repay their start"
 
 
+def _vectorisation(subject: Subject) -> str:
+    w, device = subject.workload, subject.space.device
+    if not w.vector_width[0]:
+        return (
+            "work-items run one at a time, since a loop, barrier, atomic, image, library call, "
+            "vector type or stride keeps the compiler from vectorising across them"
+        )
+    if vectorised_share(w, device, CpuConstants())[0] < 0.5:
+        return "the work-group is too narrow in x to be vectorised"
+    return f"work-items run {device.warp_size} at a time, in vectors"
+
+
+def _misses(subject: Subject) -> str:
+    w = subject.workload
+    l1, l2, stray = (float(n[0] * w.groups[0]) / 1e6 for n in (w.l1_misses, w.l2_misses, w.stray_misses))
+    return (
+        f"{l1:.3g} million accesses miss L1 and {l2:.3g} million L2, {stray:.2g} million of them unforeseen"
+    )
+
+
 _DETAILS: dict[str, Callable[[Subject], str]] = {
     "arithmetic": _instructions,
     "issue": _instructions,
@@ -141,4 +165,14 @@ _DETAILS: dict[str, Callable[[Subject], str]] = {
     "launch": lambda _: (
         "the kernel is too short to repay a launch; give it more work, or join it with another"
     ),
+}
+_CPU_DETAILS: dict[str, Callable[[Subject], str]] = {
+    "issue": _vectorisation,
+    "latency": lambda _: "work-items run one at a time, and each iteration of a loop waits for the last",
+    "special functions": lambda _: "most functions are calls into a library, one for each work-item",
+    "images": lambda _: "a CPU reads and writes images in software; buffers are faster",
+    "atomics": lambda _: "each one locks its cache line, and a global one takes it from another core",
+    "barriers": lambda _: "at each one, every work-item's values are saved and loaded again",
+    **dict.fromkeys(("L1", "L2", "cache misses"), _misses),
+    **{name: _DETAILS[name] for name in ("dispatch", "launch")},
 }

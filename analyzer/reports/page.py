@@ -67,9 +67,6 @@ def fragment(explanation: Explained) -> str:
     tally = f"{len(ranking):,} candidates: {(~ranking.refused).sum():,} legal, {ranking.kept.sum():,} kept."
     if ranking.candidates.settings or len(ranking.problem.global_size) > 2:
         tally += " A cell shows the best of the candidates that share it."
-    below = "A point under the curve: the launch is too small to fill the device." * any(
-        account.candidate.figures["occupancy_limit"] == "launch size" for account in accounts
-    )
     rows = [
         [
             _plot("Time over the space", plots.svg(plots.space, ranking, accounts, inches=(5.4, 3.9)), tally),
@@ -78,11 +75,7 @@ def fragment(explanation: Explained) -> str:
         [section(f"Findings at {at.name}", "".join(_findings(at)) or '<p class="aside">None.</p>')],
         [
             section("Launch", html_table(["", *(a.name for a in accounts)], summary(accounts, ranking))),
-            _plot(
-                "Occupancy",
-                plots.svg(plots.occupancy_curve, ranking.device, accounts, inches=(4.2, 3.5)),
-                below,
-            ),
+            *_occupancy(explanation),
             _plot(
                 "Roofline",
                 plots.svg(plots.roofline, accounts, inches=(4.2, 3.5)),
@@ -94,6 +87,17 @@ def fragment(explanation: Explained) -> str:
     ]
     body = "\n".join(f'<div class="row">{"".join(row)}</div>' for row in rows if row)
     return styled(f"{_header(explanation)}\n{body}")
+
+
+def _occupancy(explanation: Explained) -> list[str]:
+    """A CPU's thread holds one work-group of any size, so it has no curve."""
+    device, accounts = explanation.ranking.device, explanation.accounts
+    if device.is_cpu:
+        return []
+    below = "A point under the curve: the launch is too small to fill the device." * any(
+        account.candidate.figures["occupancy_limit"] == "launch size" for account in accounts
+    )
+    return [_plot("Occupancy", plots.svg(plots.occupancy_curve, device, accounts, inches=(4.2, 3.5)), below)]
 
 
 def styled(content: str, more_style: str = "") -> str:

@@ -44,6 +44,7 @@ def spread(workload: Workload, launches: Launches, stand_in: Array, local_bytes:
     own |= {"group_size": items, "local_bytes": local_bytes}
     scales = dict.fromkeys(_SAME_IN_LAUNCH, 1 / ratio(groups))
     scales |= {"load_row": warps * ratio(row_groups), "load_plane": warps * ratio(plane_groups)}
+    scales["vector_width"] = ratio(launches.candidates.local_size[:, 0])
     scales["lane_use"] = 1 / (warps * ratio(groups))
     for name in FIELDS:
         column = getattr(workload, name)

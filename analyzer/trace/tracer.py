@@ -12,6 +12,7 @@ from ..arrays import Array, ceil_div
 from ..hardware.device import Device
 from .batch import BatchTrace, Questions
 from .budget import BUDGET_BYTES
+from .cpu import add_cpu_counts
 from .evaluation.effort import Shortfalls
 from .evaluation.launches import Batch, Launches
 from .measuring.tables import Tables
@@ -120,4 +121,6 @@ def _totals(batch: BatchTrace, sizes: Mapping[str, Array], local_bytes: Array) -
     for add in (add_source_counts, add_instructions, add_chains, add_private_arrays, add_requests, add_waits):
         add(batch, total)
     add_footprints(batch, total, sizes)
+    if batch.device.is_cpu:
+        add_cpu_counts(batch, total)
     return total

@@ -108,6 +108,20 @@ class Workload:
     address_words: Array
     code_instructions: Array
 
+    # On a CPU alone, and for work-items: see cpu.py.
+    vector_width: Array
+    """The group's size in x if the loop over it can be vectorised, or else 0."""
+    chained_steps: Array
+    """Iterations that wait for the one before."""
+    library_instructions: Array
+    texels: Array
+    local_atomics: Array
+    global_atomics: Array
+    l1_misses: Array
+    l2_misses: Array
+    stray_misses: Array
+    """Those of L2 that continue no stream."""
+
     @staticmethod
     def zeros(length: builtins.int) -> "Workload":
         return Workload(**{name: np.zeros(length, np.float32) for name in FIELDS})

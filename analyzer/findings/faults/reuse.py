@@ -61,7 +61,8 @@ def missed_reuse(subject: Subject) -> Iterator[Finding]:
     loads = [s for s in loads if s.access.buffer not in facts.written and _all_take_part(subject, s)]
     if _is_blocked(facts) or sum(map(subject.executions, loads)) < _FEWEST_LOADS * prod(subject.shape):
         return
-    options = [*_more_work(subject, loads), *_tiling(subject, loads)]
+    # A CPU's local memory is no nearer than its other memory.
+    options = [*_more_work(subject, loads), *(() if subject.space.device.is_cpu else _tiling(subject, loads))]
     if options := sorted((o for o in options if o.gain >= _WORTH_RESTRUCTURING), key=lambda o: -o.gain):
         best, *others = options
         action = best.action + "".join(f"; or, for {other.gain:.2f}x, {other.action}" for other in others)
