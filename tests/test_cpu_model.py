@@ -103,9 +103,13 @@ def test_wider_vectors_help_only_what_is_vectorised():
 
 
 def test_explain_has_no_word_of_banks_or_local_tiles():
+    def advice(kernel, device):
+        account = wgprune.explain(kernel, device).at
+        return str([account.findings, [line.notes for line in account.lines]])
+
     for kernel, word in (("transpose", "bank"), ("matmul_naive", "tiles of")):
-        assert word in str(wgprune.explain(kernel, "rtx-3090"))
-        assert word not in str(wgprune.explain(kernel, CPU))
+        assert word in advice(kernel, "rtx-3090")
+        assert word not in advice(kernel, CPU)
 
 
 def test_cpus_and_gpus_are_fitted_apart(tmp_path):
