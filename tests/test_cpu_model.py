@@ -107,9 +107,11 @@ def test_explain_has_no_word_of_banks_or_local_tiles():
         account = wgprune.explain(kernel, device).at
         return str([account.findings, [line.notes for line in account.lines]])
 
-    for kernel, word in (("transpose", "bank"), ("matmul_naive", "tiles of")):
-        assert word in advice(kernel, "rtx-3090")
-        assert word not in advice(kernel, CPU)
+    assert "bank" in advice("transpose", "rtx-3090")
+    assert "bank" not in advice("transpose", CPU)
+    reuse = advice("matmul_naive", CPU)
+    assert "missed-reuse" in reuse
+    assert "local memory" not in reuse
 
 
 def test_cpus_and_gpus_are_fitted_apart(tmp_path):

@@ -127,7 +127,7 @@ def test_a_cpu_is_filled_in_from_the_live_device():
     device = describe(
         live("EPYC", 2, "AuthenticAMD", kind="cpu", native_float_width=16, cache_bytes=32 << 20)
     )
-    assert (device.vendor, device.checked, device.compute_units, device.clock_mhz) == ("cpu", False, 2, 1500)
+    assert (device.vendor, device.checked, device.compute_units, device.clock_mhz) == ("cpu", True, 2, 1500)
     assert (device.warp_size, device.fp32_lanes, device.l3_bytes) == (16, 16, 32 << 20)
 
 

@@ -68,5 +68,7 @@ def test_a_real_architecture_takes_few_limits_from_the_generic_one(name):
 def test_only_architectures_with_timings_are_checked():
     fitted = json.loads((MODELS / "timing.json").read_text())["factors"]
     tables = (Path(__file__).parents[1] / "benchmarks" / "measured").glob("*/*/*.csv.gz")
-    timed = {load_device(name).architecture for name in {path.name.partition(".")[0] for path in tables}}
+    places = {path.name.partition(".")[0]: path.parent for path in tables}
+    described = {name: own for name, place in places.items() if (own := place / f"{name}.toml").exists()}
+    timed = {load_device(described.get(name, name)).architecture for name in places}
     assert {name for name in names("architectures") if entry(name).values["checked"]} <= {*fitted, *timed}

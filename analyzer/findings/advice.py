@@ -76,8 +76,6 @@ def findings_at(subject: Subject, reading: Reading) -> list[Finding]:
 
 def _bank_conflicts(subject: Subject) -> Iterator[Finding]:
     space = subject.space
-    if space.device.is_cpu:
-        return
     for conflict in conflicts_in(outside_trees(subject.facts), space.launches, space.device):
         buffer = conflict.site.access.buffer
         if conflict.pad_bytes:
