@@ -21,7 +21,7 @@ def distinct_rows(columns: Iterable[Array], length: int) -> tuple[Array, Array]:
             code, span = np.unique(code, return_inverse=True)[1], length
         span *= radix
         code *= radix
-        code += np.subtract(column, least, dtype=np.int64, casting="unsafe")
+        code += np.subtract(column, np.array(least), dtype=np.int64, casting="unsafe")
     if span > 4 * length:
         _, first, inverse = np.unique(code, return_index=True, return_inverse=True)
         return first, inverse

@@ -12,6 +12,7 @@ from wgprune.ir.semantics import OPERATIONS, convert
 from wgprune.ir.types import Scalar
 from wgprune.ir.values import walk
 from wgprune.lowering.program import Lowerer
+from wgprune.passes.flow import _immediate_dominators
 
 
 def variants_of(text, **settings):
@@ -41,6 +42,7 @@ def check_form(kernel):
     sites = [block.site for block in graph if block.site is not None]
     assert len(set(sites)) == len(sites)
     dominators = nx.immediate_dominators(graph, kernel.entry)
+    assert _immediate_dominators(list(kernel.blocks)).items() <= dominators.items()
     home = {phi: block for block in graph for phi in block.phis}
 
     def dominates(a, b):

@@ -257,6 +257,17 @@ def test_padding_on_the_users_word_is_not_proved():
     assert {c.local_size[0]: c.safety for c in ranking} == {50: "proved", 64: "refused"}
 
 
+@pytest.mark.parametrize(("first_fault", "least_refused"), [(3, 100), (2100, 1)])
+def test_among_thousands_of_variants_the_fastest_one_is_examined(first_fault, least_refused):
+    """Each setting from `first_fault` on overruns, and the last does the least work."""
+    body = f"t[lid + (P >= {first_fault}) * 1100] = in[i]; {SYNC} float sum = t[63 - lid];"
+    body += "if (P < 2100) for (int j = 0; j < 16; j++) sum = sin(sum); out[i] = sum;"
+    ranking = rank(body, n=1 << 22, local_size=64, parameters={"P": range(2101)})
+    settings = ranking.candidates.settings["P"]
+    assert 2100 in settings[ranking.refused] and ranking.refused.sum() >= least_refused
+    assert settings[ranking.refused].min() >= first_fault > settings[ranking.kept].max()
+
+
 def test_a_size_that_reaches_the_kernel_as_a_macro_is_not_proved():
     for body in ("out[i] = G;", "#if G > 32\nout[i] = 1;\n#else\nout[i] = 2;\n#endif"):
         assert set(rank(body, local_size="G", parameters={"G": [32, 64]}).safety) == {"unknown"}

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import chain
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def add_instructions(batch: BatchTrace, total: Totals) -> None:
 
 def add_chains(batch: BatchTrace, total: Totals) -> None:
     for domain, steps, carried in batch.facts.chains:
-        copies = np.prod(list(batch.unrolling.straight_copies(domain).values()), axis=0)
+        copies = prod(batch.unrolling.straight_copies(domain).values())
         total["path_chain"] += batch.counts(domain).longest * (carried + (steps - carried) / copies)
 
 

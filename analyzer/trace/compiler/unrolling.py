@@ -66,6 +66,7 @@ class Unrolling:
         self.chasing = facts.chasing
         self.loops: dict[Value, Unrolled] = {}
         self._shares: dict[tuple[Any, ...], Any] = {}
+        self._copies: dict[tuple[Value, ...], dict[Value, Array]] = {}
         inner: dict[Value | None, list[Unrolled]] = defaultdict(list)
         for loop in reversed(facts.loops):
             trips = counts(loop.domain).longest / np.maximum(counts(loop.domain[:-1]).longest, 1e-30)
@@ -139,13 +140,14 @@ class Unrolling:
 
     def straight_copies(self, domain: Domain) -> dict[Value, Array]:
         """For each loop, how many of its iterations lie in one stretch of code without a jump back."""
-        copies: dict[Value, Array] = {}
-        straight: Any = np.True_
-        for repeat in reversed(loops_of(domain)):
-            loop = self.loops[repeat.counter]
-            copies[repeat.counter] = np.where(straight, loop.factor, 1)
-            straight = straight & loop.full
-        return copies
+        counters = tuple(loop.counter for loop in loops_of(domain))
+        if counters not in self._copies:
+            copies = self._copies[counters] = {}
+            straight: Any = np.True_
+            for counter in reversed(counters):
+                copies[counter] = np.where(straight, self.loops[counter].factor, 1)
+                straight = straight & self.loops[counter].full
+        return self._copies[counters]
 
     def in_registers(self) -> dict[Buffer, Array]:
         """A private array lives in registers where unrolling makes every index a constant."""
