@@ -23,6 +23,9 @@ ARGMAX = """t[l] = a[i]; where[l] = i; SYNC;
         SYNC;
     }
     if (first) atomic_max(out, t[0] << 16 | where[0]);"""
+ANY = """t[l] = a[i] > 990; SYNC;
+    for (int s = size / 2; s > 0; s /= 2) { if (l < s) t[l] += t[l + s]; SYNC; }
+    out[i] = min(t[0], 1);"""
 LATE = (
     "int s = 0; for (int x = 0; x < 3000; x++) { s += a[i + x]; if (x == 2017) s += l >= 100; } out[i] = s;"
 )
@@ -31,6 +34,7 @@ CASES = {
     "any": (VOTE.format("a[i] > 990"), [N], [64], [128], 1000),
     "any, in large groups": (VOTE.format("a[i] == 999"), [N], [1024], [512], 1000),
     "any, in a tile": (VOTE.format("a[i] > 995"), [256, 256], [16, 16], [32, 8], 1000),
+    "any, by a tree": (ANY, [N], [64], [256], 1000),
     "a tie": (ARGMAX, [N], [256], [64], 20),
     "equal neighbours": ("t[l] = a[i]; SYNC; if (l && t[l] == t[l - 1]) out[i] = 1;", [N], [128], [64], 300),
     "a short sum": (SERIAL.format("short", "s + t[x]", "s"), [N], [64], [256], 400),

@@ -148,13 +148,19 @@ class Examination:
         usual, *others = self._trial.warp_sizes
         yield World(Pattern.PLAIN, usual)
         yield from (World(Pattern.PLAIN, width) for width in others)
-        if any(is_lopsided(counts) and any(counts) for counts in self._outcomes()) or self._is_vacuous():
+        program = self._program
+        is_seldom = any(is_lopsided(counts) and any(counts) for counts in self._outcomes())
+        if is_seldom or self._is_vacuous():
             yield World(Pattern.TELLING, usual)
-        if self._program.chooses and self._cooperates:
+        if not self._cooperates:
+            return
+        if program.chooses:
             yield from (World(pattern, usual) for pattern in RAMPS)
-        if (self._program.data_tests or self._program.cut_sums) and self._cooperates:
+        votes = bool(program.data_tests) and self._trial.votes
+        may_tie = any(all(map(program.flow.feeders, test.args)) for test in program.data_tests)
+        if is_seldom or votes or may_tie or program.cut_sums or program.data_exits:
             yield from (World(pattern, usual) for pattern in SPARSE)
-        if self._program.data_tests and self._trial.votes:
+        if votes:
             yield from (World(pattern, usual) for pattern in LONE)
 
     @cached_property

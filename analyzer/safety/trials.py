@@ -17,7 +17,7 @@ from ..execution.memory import CELL_BITS
 from ..execution.program import Program
 from ..ir.kernel import Buffer
 from ..ir.values import Op, Value
-from ..passes.uniformity import varies_by_lane, varies_in_launch
+from ..passes.uniformity import varies_in_launch
 from ..trace.evaluation.arguments import bytes_of, reached_bytes
 from .blindness import Blindness
 from .comparison import Outcome, Tolerance, as_launch
@@ -125,11 +125,13 @@ class Trial:
     @cached_property
     def votes(self) -> bool:
         """Whether one work-item's data can raise a flag for its whole group."""
-        facts = self.program.facts
-        flags = (s for s in facts.sites if s.access.buffer.space == "local" and s.access.kind != "load")
-        return any(sync.results for sync, _ in facts.syncs) or any(
-            site.access.update or (is_steered_by_data(site.domain) and not varies_by_lane(site.offset))
-            for site in flags
+        program, facts = self.program, self.program.facts
+        flags = [s for s in facts.sites if s.access.buffer.space == "local" and s.access.kind != "load"]
+        stored = program.flow.below(value for site in flags for value in site.access.values)
+        return (
+            any(sync.results for sync, _ in facts.syncs)
+            or any(site.access.update or is_steered_by_data(site.domain) for site in flags)
+            or not program.data_tests.isdisjoint(stored)
         )
 
     @cached_property
