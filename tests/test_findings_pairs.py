@@ -134,6 +134,11 @@ LINE = (1 << 20,), (256,)
             "idle-lanes",
             "if (own == 0) { float s = 0; for (int k = 0; k < 256; k++) out[x + k] = s += a[x + k]; }",
         ),
+        (
+            "idle-lanes",
+            "if (x >= 512 * n || a[x] > 0.5f) return; float s = b[x];"
+            "for (int k = 0; k < 400; k++) s = s * s + 1; out[x] = s;",
+        ),
         ("slow-function", "out[x] = pow(a[x], b[x]) + pow(2.0f, 3.0f);"),
         ("uncoalesced-access", "int low = x / 2 * 4 + x % 2; out[x] = a[low] - a[low + 2];"),
     ],

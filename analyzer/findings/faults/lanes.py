@@ -13,7 +13,7 @@ from ...passes.domains import Domain, Repeat, loops_of, tests_of
 from ...passes.facts import Facts, Site, find_facts
 from ...passes.flow import NaturalLoop
 from ...passes.polynomial import add, polynomial, value_of
-from ...passes.uniformity import GLOBAL_IDS, LOCAL_IDS, varies_by_lane, varies_in_launch
+from ...passes.uniformity import GLOBAL_IDS, GROUP_IDS, LOCAL_IDS, varies_by_lane, varies_in_launch
 from ...problem.names import shape_text
 from ...search.customary import is_customary
 from ..description import in_words, picks_one
@@ -44,7 +44,7 @@ def idle_lanes(subject: Subject) -> Iterator[Finding]:
             options = chain(
                 (_serial_loop(subject, domain, test) for test in tests),
                 (_periodic_test(subject, test, active) for test in tests),
-                (_narrow_test(subject, test, active) for test in tests),
+                (_narrow_test(subject, test) for test in tests),
             )
             yield from islice(filter(None, options), 1)
 
@@ -98,16 +98,16 @@ def _periodic_test(subject: Subject, test: Value, active: float) -> Finding | No
     return _under_test(facts, test, active, action, gain)
 
 
-def _narrow_test(subject: Subject, test: Value, active: float) -> Finding | None:
+def _narrow_test(subject: Subject, test: Value) -> Finding | None:
     """Any other test on the ids, if those that fail it have nothing to do."""
-    facts = subject.facts
-    on_ids = all(source.op not in (Op.LOAD, Op.COUNTER) for source in test.gist)
-    first = next((site for site in facts.sites if test in site.domain and not loops_of(site.domain)), None)
-    if facts.syncs or not on_ids or not first or not _guards_all(facts, test):
+    facts, is_guess = subject.facts, subject.scope.data.is_guess
+    plain = (s for s in facts.sites if not loops_of(s.domain) and not any(map(is_guess, tests_of(s.domain))))
+    first = next((site for site in plain if test in site.domain), None)
+    if facts.syncs or not first or not _guards_all(facts, test) or not _parts_a_group(subject, test):
         return None
-    items = prod(subject.shape)
-    counts, draft = subject.trace.counts(first.domain), Draft(facts)
-    if not 0 < counts.items[0] <= _MOST_ACTIVE * counts.warps[0] * min(items, subject.space.device.warp_size):
+    items, counts, draft = prod(subject.shape), subject.trace.counts(first.domain), Draft(facts)
+    active = counts.items[0] / max(counts.warps[0], 1e-30) / min(items, subject.space.device.warp_size)
+    if not 0 < active <= _MOST_ACTIVE:
         return None
     for source, target, condition in draft.ways_to(first.access):
         if varies_by_lane(condition) and not subject.scope.data.is_guess(condition):
@@ -116,6 +116,15 @@ def _narrow_test(subject: Subject, test: Value, active: float) -> Finding | None
     factors[(subject.space.wanted[0] / subject.shape).argmax()] = items / counts.items[0]
     gain = subject.gain_of(draft.finished(), factors=factors.tolist())
     return _under_test(facts, test, active, _LAUNCH_FEWER, gain)
+
+
+def _parts_a_group(subject: Subject, test: Value) -> bool:
+    """Whether it is on the ids alone, and few of the first group pass it."""
+    if any(source.op is Op.LOAD for source in test.gist):
+        return False
+    ids = dict(zip(LOCAL_IDS, np.indices(subject.shape, np.int32).reshape(3, 1, -1), strict=True))
+    holds = subject.scope.child(None, ids | dict.fromkeys(GROUP_IDS, np.int32(0)))(test)
+    return bool(np.mean(holds) <= _MOST_ACTIVE)
 
 
 def _guards_all(facts: Facts, test: Value) -> bool:
