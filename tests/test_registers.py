@@ -162,5 +162,5 @@ def test_estimates_are_near_the_compilers_counts(benchmark_module, vendor, tmp_p
     assert (labels.registers > np.array([4, 8, 12]) ** 2).all()
     demand = register_demand(labels.workload, load_device(labelling.DEVICES[vendor]))
     # Twice the typical error in docs/registers.md.
-    typical = {"nvidia": 1.34, "amd": 1.44}[vendor]
+    typical = {"nvidia": 1.35, "amd": 1.40}[vendor]
     assert np.abs(np.log(demand / labels.registers)).max() < 2 * np.log(typical)
