@@ -23,12 +23,12 @@ class Constants:
     """A cost is the time taken over the time at the data sheet's rate."""
 
     arithmetic_cost: float = _guess(1.1, 1.15)
-    issue_cost: float = _guess(1.0, 1.5)
-    integer_weight: float = _guess(1.0, 1.7)
+    issue_cost: float = _guess(1.0, 1.25)
+    integer_weight: float = _guess(1.0, 1.2)
     """Integer instructions emitted for each one counted."""
     special_cost: float = _guess(1.0, 1.5)
-    load_store_cost: float = _guess(1.0, 1.5)
-    local_cost: float = _guess(1.0, 1.7)
+    load_store_cost: float = _guess(1.0, 1.25)
+    local_cost: float = _guess(1.0, 1.35)
     l1_line_cycles: float = _guess(1.0, 2)
     l1_cost: float = _guess(0.7, 2)
     quad_cycles: float = _guess(0.1, 5)

@@ -73,20 +73,23 @@ def fit(samples: Sequence[Sample]) -> Fit:
 
 
 def _spread(samples: Sequence[Sample], factors: Factors, kind: str) -> float:
-    """The deviation of a normal distribution that shares a quantile with the errors."""
+    """The deviation of a normal distribution that holds nine in ten of the errors, whose tail is heavy."""
     if kind == "absolute":
         samples = [sample for sample in samples if sample.absolute] or samples
+    shares = np.array(weights_of(samples))
+    if kind == "absolute":
+        # The level is known best where most kernels were timed, and an interval must hold elsewhere too.
+        _, architectures = np.unique([s.device.architecture for s in samples], return_inverse=True)
+        shares /= np.bincount(architectures, shares)[architectures]
     errors, weights = [], []
-    for s, weight in zip(samples, weights_of(samples), strict=True):
+    for s, share in zip(samples, shares, strict=True):
         error = np.log(
             s.time_ms / estimate(s.workload, s.device, None, constants_for(s.device, factors)).time_ms
         )
         errors.append(np.abs(error - np.median(error) * (kind == "relative")))
-        weights.append(np.full(len(error), weight / len(error)))
-    # An interval must cover the tail; a search is better served by the typical error.
-    share, deviations = (0.9, INTERVAL_DEVIATIONS) if kind == "absolute" else (0.683, 1.0)
-    bound = np.quantile(np.concatenate(errors), share, weights=np.concatenate(weights), method="inverted_cdf")
-    return max(float(bound) / deviations, _LEAST_LOG_ERROR)
+        weights.append(np.full(len(error), share / len(error)))
+    bound = np.quantile(np.concatenate(errors), 0.9, weights=np.concatenate(weights), method="inverted_cdf")
+    return max(float(bound) / INTERVAL_DEVIATIONS, _LEAST_LOG_ERROR)
 
 
 def weights_of(samples: Sequence[Sample]) -> list[float]:
