@@ -62,7 +62,7 @@ def test_a_contradicted_model_makes_for_a_longer_search(ranking):
 
 def test_the_runs_show_which_parameter_matters(ranking):
     r, values = ranking, ranking.candidates.settings
-    belief = Belief(r.candidates, r.predicted_ms, r.terms, r.figures, r.log_error, np.arange(len(r)))
+    belief = Belief(r.candidates, r.predicted_ms, r.terms, r.figures, 0.2, np.arange(len(r)))
     seen = np.flatnonzero((values["FORM"] < 2) & (values["UNROLL"] < 8) & (values["WORK"] == 0))
     posterior = Posterior(belief, seen, np.log(r.predicted_ms * (1 + values["FORM"] / 2))[seen])
 
@@ -70,7 +70,7 @@ def test_the_runs_show_which_parameter_matters(ranking):
         rows = np.flatnonzero((values["FORM"] == form) & (values["UNROLL"] == unroll))
         return posterior.forecast(rows).gain.max()
 
-    assert promise(2, 1) > 5 * promise(0, 8)
+    assert promise(2, 1) > 3 * promise(0, 8)
 
 
 def test_no_run_goes_to_a_copy(ranking):

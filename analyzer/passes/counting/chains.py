@@ -26,6 +26,7 @@ class Chain(NamedTuple):
 def find_chains(tally: Tally, operations: Mapping[Value, str]) -> Iterator[Chain]:
     flow, blocks = tally.flow, tally.placement.blocks
     steps: dict[Value, float] = {}
+    sums: set[Value] = set()
     carried = {
         phi: 0.0
         for header in flow.loops
@@ -38,11 +39,15 @@ def find_chains(tally: Tally, operations: Mapping[Value, str]) -> Iterator[Chain
         nest = flow.nest[block]
         if not value.args or (nest and nest[-1].counter not in tally.variation(value).loops):
             continue
-        own = _steps_of(operations[value]) if value in operations else float(value.op is not Op.LOAD) / 2
-        near = [arg for arg in value.args if blocks.get(arg) is block]
-        steps[value] = own + max((steps.get(arg, 0) for arg in near), default=0)
-        if any(arg in carried for arg in value.args):
-            carried[value] = own + max((carried.get(arg, 0) for arg in near), default=0)
+        # A sum takes one step, however it is spelt.
+        is_sum = value not in operations and value.op is not Op.LOAD
+        own = _steps_of(operations[value]) if value in operations else float(is_sum)
+        for table in (steps, carried) if any(arg in carried for arg in value.args) else (steps,):
+            near = (arg for arg in value.args if arg in table and blocks[arg] is block)
+            before = (table[arg] - (is_sum and arg in sums) for arg in near)
+            table[value] = own + max(before, default=0)
+        if is_sum:
+            sums.add(value)
         longest[block][:] = map(max, longest[block], (steps[value], carried.get(value, 0)))
     return (Chain(tally.resolver.domain(block), *found) for block, found in longest.items())
 
