@@ -26,6 +26,11 @@ ARGMAX = """t[l] = a[i]; where[l] = i; SYNC;
 ANY = """t[l] = a[i] > 990; SYNC;
     for (int s = size / 2; s > 0; s /= 2) { if (l < s) t[l] += t[l + s]; SYNC; }
     out[i] = min(t[0], 1);"""
+PARITY = """t[l] = a[i] & 1; SYNC;
+    for (int s = 128; s > 0; s /= 2) { if (l < s && l + s < size) t[l] ^= t[l + s]; SYNC; }
+    if (first) atomic_xor(out + (i >> 12), t[0]);"""
+CLIPPED = """if (l < 64) t[l] = 0; SYNC; atomic_inc(t + (a[i] & 63)); SYNC;
+    if (l < 64) atomic_add(out + l, min(t[l], 12));"""
 LATE = (
     "int s = 0; for (int x = 0; x < 3000; x++) { s += a[i + x]; if (x == 2017) s += l >= 100; } out[i] = s;"
 )
@@ -40,6 +45,8 @@ CASES = {
     "a short sum": (SERIAL.format("short", "s + t[x]", "s"), [N], [64], [256], 400),
     "a capped sum": (SERIAL.format("int", "min(s + t[x], 1 << 23)", "s"), [N], [64], [128], 200_000),
     "a sum modulo a prime": (SERIAL.format("int", "s + t[x]", "s % 16777213"), [N], [64], [128], 400_000),
+    "a parity": (PARITY, [N], [256], [512], 1000),
+    "a clipped histogram": (CLIPPED, [N], [256], [128], 1000),
     "one late iteration": (LATE, [8192], [64], [128], 1000),
     "a triangle of groups": ("if (group >= get_group_id(1)) out[i] = 1;", [256, 256], [16, 16], [8, 16], 2),
     "an index in floats": (

@@ -73,6 +73,8 @@ class Contents:
     """The least of those that the kernel has, or 0."""
     pattern: Pattern = Pattern.PLAIN
     bound: int = OWN_BOUND
+    draw: int = 0
+    """Another number gives other made-up data."""
 
     def known(self, buffer: Buffer) -> Array | None:
         if buffer.data is not None:
@@ -92,13 +94,13 @@ class Contents:
     def _made_up(self, name: str, cells: Array, type_: Scalar) -> Any:
         if type_.is_integer and name in self.scattering and name not in self.bounding:
             return (cells * int(_ODD[0]) + zlib.crc32(name.encode())) & (1 << _INDEX_BITS) - 1
-        random = hashed(cells, zlib.crc32(name.encode()))
+        random = hashed(cells, zlib.crc32(name.encode(), self.draw))
         if type_.is_integer and name in self.bounding:
             bounds = (random >> np.uint32(8)).astype(np.int64) % self.bound
             return bounds if self.pattern is Pattern.PLAIN else bounds % 8 - 1
         if self.pattern is Pattern.TELLING:
             return self._telling(random, type_)
-        if self.pattern in SPARSE + LONE and name not in self.indexing:
+        if self.pattern in SPARSE + LONE:
             return self._sparse(cells, random, type_)
         if self.pattern in RAMPS and type_.bytes > 1:
             return self._ramp(cells, type_, name in self.indexing)

@@ -21,6 +21,7 @@ from .faults import is_on_chip
 from .tapes import Tapes
 
 _CHOOSING = TESTS | {Op.MIN, Op.MAX, Op.AND, Op.OR}
+_LOSSY = frozenset({Op.AND, Op.SHR, Op.DIV, Op.REM})
 _CALLS_PER_SCALAR = 16
 _UNFOLLOWED = ("unknown-function", "recursion", "inline-assembly", "unknown-pointer")
 
@@ -107,6 +108,10 @@ class Program:
     def cut_sums(self) -> list[Value]:
         """Integer sums of data that are capped, wrapped or narrowed, which only large data show."""
 
+        def is_sum(value: Value) -> bool:
+            is_shared = value.op is Op.LOAD and value.read.buffer.space == "local"
+            return is_shared or (value.op in (Op.ADD, Op.PHI) and bool(self.flow.feeders(value)))
+
         def cuts(value: Value) -> bool:
             return value.op in (Op.MIN, Op.MAX, Op.REM) or (value.op is Op.CAST and value.type.bytes < 4)
 
@@ -114,9 +119,19 @@ class Program:
             value
             for value in self.flow.live
             if value.type.is_integer and cuts(value) and self.flow.feeders(value)
-            if any(arg.op in (Op.ADD, Op.PHI) and self.flow.feeders(arg) for arg in value.args)
+            if any(map(is_sum, value.args))
             if not all(map(self.flow.feeders, value.args[1:])) or value.op is Op.CAST
         ]
+
+    @cached_property
+    def loses_bits(self) -> bool:
+        """Whether it keeps only a part of some data, so that different inputs often give one result."""
+
+        def loses(value: Value) -> bool:
+            is_rounded = value.op is Op.CAST and value.args[0].type.is_float
+            return value.type.is_integer and (is_rounded or value.op in _LOSSY)
+
+        return bool(self.data_tests) or any(loses(v) and self.flow.feeders(v) for v in self.flow.live)
 
     @cached_property
     def weighed(self) -> frozenset[int]:

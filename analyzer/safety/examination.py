@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from .writers import writers_of
 
 _MAX_ITEMS = 1 << 17
 """The most work-items of one launch that are executed."""
+_DRAWS, _SPARED_DRAWS, _FEW_VALUES = 8, 8, 4
 _COVER = 8
 """How many times the reference's work-items a candidate may run in its first pass."""
 
@@ -90,7 +92,7 @@ class Reference:
             execution.run(self.trial.seeds(world), budget)
             written = {b.name: memory.written().keys for b, memory in execution.bus.outputs.items()}
             self._runs[world] = execution, written
-            if world.pattern is Pattern.PLAIN:
+            if world.is_first:
                 self.weighed = {n: distinct(*k) for n, k in execution.journal.weighed.items()}
         return self._runs[world]
 
@@ -146,7 +148,9 @@ class Examination:
 
     def _worlds(self) -> Iterator[World]:
         usual, *others = self._trial.warp_sizes
+        before = self._budget.left
         yield World(Pattern.PLAIN, usual)
+        price = before - self._budget.left
         yield from (World(Pattern.PLAIN, width) for width in others)
         program = self._program
         is_seldom = any(is_lopsided(counts) and any(counts) for counts in self._outcomes())
@@ -162,6 +166,22 @@ class Examination:
             yield from (World(pattern, usual) for pattern in SPARSE)
         if votes:
             yield from (World(pattern, usual) for pattern in LONE)
+        if (
+            self._reference
+            and self._executions
+            and program.outputs
+            and program.loses_bits
+            and self._shows_little()
+        ):
+            # Two wrong bits are equal half of the time. These draws take only what can be spared.
+            draws = (World(Pattern.PLAIN, usual, draw) for draw in range(1, 1 + _DRAWS))
+            yield from takewhile(lambda _: self._budget.left > _SPARED_DRAWS * price, draws)
+
+    def _shows_little(self) -> bool:
+        """Whether each launch's first results are a few values, as flags and totals are."""
+        written = [Outcome(self._executions[0], buffer).written for buffer in self._program.outputs]
+        values = np.concatenate([np.column_stack([w.keys >> CELL_BITS, w.values]) for w in written])
+        return len(np.unique(values, axis=0)) <= _FEW_VALUES * len(self._reports)
 
     @cached_property
     def _cooperates(self) -> bool:
@@ -225,12 +245,12 @@ class Examination:
         self._finish(execution, world)
         for reached in execution.journal.reached.values():
             reached &= ~by_region  # What their seeds stored was not compared.
-        if self._reference and world.pattern is Pattern.PLAIN:
+        if self._reference and world.is_first:
             is_covered = not (pooled or self._exempt) and self._trial.always_stores
             self._compare_inputs(self._reference, execution, world, ~by_region & is_covered)
         if self._reference:
             by_region |= any(buffer.name not in self._exempt for buffer in pooled)
-            if self._exempt and world.pattern is Pattern.PLAIN and not self._strides(self._trial):
+            if self._exempt and world.is_first and not self._strides(self._trial):
                 self._add_up(self._reference, world)
             if (by_region := by_region & self._going() & ~self._is_unlike).any():
                 self._compare_regions(self._reference, np.flatnonzero(by_region), world)

@@ -40,6 +40,11 @@ class World(NamedTuple):
 
     pattern: Pattern
     warp_size: int
+    draw: int = 0
+
+    @property
+    def is_first(self) -> bool:
+        return self.pattern is Pattern.PLAIN and not self.draw
 
 
 class Stage:
@@ -74,10 +79,10 @@ class Stage:
             self._contents = replace(self._contents, bound=SHARED_BOUND)
         self._tested = {name: given[name] for name in given.keys() & feeding(compared)}
 
-    def contents(self, pattern: Pattern) -> Contents:
+    def contents(self, world: World) -> Contents:
         """The user's data serve where they steer the kernel. Elsewhere made-up data tell more."""
-        given = {**self._contents.given, **(self._tested if pattern is Pattern.PLAIN else {})}
-        return replace(self._contents, pattern=pattern, given=given)
+        given = {**self._contents.given, **(self._tested if world.is_first else {})}
+        return replace(self._contents, pattern=world.pattern, draw=world.draw, given=given)
 
 
 def _is_telling(value: Value, compared: set[Value]) -> bool:
@@ -169,7 +174,7 @@ class Trial:
 
     def execution(self, world: World, halts: bool = True, fills: Array | None = None) -> Execution:
         fills = np.zeros(len(self.space), int) if fills is None else fills
-        contents, lockstep = self._stage.contents(world.pattern), self.space.device.lockstep
+        contents, lockstep = self._stage.contents(world), self.space.device.lockstep
         around = Surroundings(contents, self.limits, fills, world.warp_size, lockstep)
         execution = Execution(self.program, self.space.launches, around, self.jumps, halts)
         execution.journal.unfinished |= self.space.has_wide_ids

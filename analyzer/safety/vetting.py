@@ -311,7 +311,7 @@ class Vetting:
     def _loss(self, standard: Standard, case: Case) -> Verdict | None:
         """Where no comparison would tell: part of an array that the reference combines goes unread."""
         program = standard.examiner.program(case.space.batches[0].facts)
-        can_hide = self._problem.may_differ or program.chooses
+        can_hide = self._problem.may_differ or program.chooses or program.loses_bits
         is_uncompared = case.report.open or (case.report.difference and standard.examiner.shortens)
         for key, sign in case.report.signs.items() if standard.model else ():
             assert standard.model
