@@ -19,7 +19,7 @@ from ..problem.model import LOCAL_NAMES, Candidates, Problem, Setting
 from ..problem.names import columns_of, label, parse_number
 from ..problem.space import as_column, check_columns, rows_where
 from ..runtime import analysis
-from ..search.customary import expected_ms, is_usual
+from ..search.customary import doubt_of, expected_ms, is_usual
 from ..search.ranking import Candidate, Ranking
 from ..search.study import Study
 from ..words import all_worded
@@ -154,7 +154,8 @@ def _expected_ms(time_ms: float, candidate: Candidate, ranking: Ranking) -> floa
     usual = is_usual(np.vstack([candidate.local_size, ranking.candidates.local_size]))
     legal = np.append(True, ranking.kept | np.isin(ranking.safety, ("proved", "checked")))
     usual[1:] |= ranking.is_baseline
-    return float(expected_ms(np.append(time_ms, ranking.predicted_ms), usual, legal, ranking.log_error)[0])
+    doubt = doubt_of(ranking.log_error, ranking.device)
+    return float(expected_ms(np.append(time_ms, ranking.predicted_ms), usual, legal, doubt)[0])
 
 
 def _as_ranked(candidate: Candidate, ranking: Ranking) -> Candidate:

@@ -1,6 +1,6 @@
 """Executes candidates beside a reference, and says what was seen. What follows from that is for `Vetting`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
@@ -26,7 +26,10 @@ from .writers import writers_of
 
 _MAX_ITEMS = 1 << 17
 """The most work-items of one launch that are executed."""
-_DRAWS, _SPARED_DRAWS, _FEW_VALUES = 8, 8, 4
+_DRAWS = 8
+_FEW_VALUES = 4
+_SPARED_PASSES = 16
+"""An optional pass is made only while the budget would pay for so many like the first."""
 _COVER = 8
 """How many times the reference's work-items a candidate may run in its first pass."""
 
@@ -160,28 +163,25 @@ class Examination:
             return
         if program.chooses:
             yield from (World(pattern, usual) for pattern in RAMPS)
+
+        def spared(worlds: Iterable[World]) -> Iterator[World]:
+            return takewhile(lambda _: self._budget.left > _SPARED_PASSES * price, worlds)
+
         votes = bool(program.data_tests) and self._trial.votes
         may_tie = any(all(map(program.flow.feeders, test.args)) for test in program.data_tests)
-        if is_seldom or votes or may_tie or program.cut_sums or program.data_exits:
-            yield from (World(pattern, usual) for pattern in SPARSE)
-        if votes:
-            yield from (World(pattern, usual) for pattern in LONE)
-        if (
-            self._reference
-            and self._executions
-            and program.outputs
-            and program.loses_bits
-            and self._shows_little()
-        ):
-            # Two wrong bits are equal half of the time. These draws take only what can be spared.
-            draws = (World(Pattern.PLAIN, usual, draw) for draw in range(1, 1 + _DRAWS))
-            yield from takewhile(lambda _: self._budget.left > _SPARED_DRAWS * price, draws)
+        hides = is_seldom or votes or may_tie or bool(program.cut_sums or program.data_exits)
+        sparse = [World(pattern, usual) for pattern in SPARSE * hides + LONE * votes]
+        # A reference meets them only to know its own faults, which must not cost it its part.
+        yield from sparse if self._reference else spared(sparse)
+        if self._reference and self._executions and program.loses_bits and self._shows_little():
+            # Two wrong bits are equal half of the time.
+            yield from spared(World(Pattern.PLAIN, usual, draw) for draw in range(1, 1 + _DRAWS))
 
     def _shows_little(self) -> bool:
         """Whether each launch's first results are a few values, as flags and totals are."""
         written = [Outcome(self._executions[0], buffer).written for buffer in self._program.outputs]
-        values = np.concatenate([np.column_stack([w.keys >> CELL_BITS, w.values]) for w in written])
-        return len(np.unique(values, axis=0)) <= _FEW_VALUES * len(self._reports)
+        pairs = (np.column_stack([w.keys >> CELL_BITS, w.values]) for w in written)
+        return sum(len(np.unique(each, axis=0)) for each in pairs) <= _FEW_VALUES * len(self._reports)
 
     @cached_property
     def _cooperates(self) -> bool:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrays import Array
+from ..hardware.device import Device
 
 CUSTOMARY_SIZES = (32, 64, 128, 256)
 _TIE = 0.001
@@ -15,6 +16,11 @@ def is_customary(local_size: Array) -> Array:
 def is_usual(local_size: Array) -> Array:
     """Many GPUs allow no more than 256 work-items, but where 512 launch they are nothing odd."""
     return np.isin(local_size.prod(axis=1), (*CUSTOMARY_SIZES, 512))
+
+
+def doubt_of(log_error: float, device: Device) -> float:
+    """The lead that an unusual size needs. The customs are those of GPUs, and count for less on a CPU."""
+    return log_error / 2 if device.is_cpu else log_error
 
 
 def expected_ms(time_ms: Array, usual: Array, legal: Array, log_error: float) -> Array:

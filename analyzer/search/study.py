@@ -18,7 +18,7 @@ from ..safety.rules import Refusals, check_registers
 from ..safety.space import Rows
 from ..trace.workload import FIELDS, Workload
 from ..words import all_worded, worded
-from .customary import expected_ms, is_usual
+from .customary import doubt_of, expected_ms, is_usual
 from .inquiry import Inquiry
 from .pruning import Pruning, prune
 from .ranking import Ranking
@@ -113,11 +113,12 @@ class Study:
             unread_parameters(self.problem, self.everything.launches.candidates, self.device)
         )
         usual = is_usual(candidates.local_size) | vetting.is_baseline[places]
+        doubt = doubt_of(log_error, self.device)
         for rounds_left in reversed(range(_ROUNDS)):
             if not (legal := pool & fitting).any():
                 break
             found = self._refine(found, legal, model)
-            expected = replace(found, time_ms=expected_ms(found.time_ms, usual, legal, log_error))
+            expected = replace(found, time_ms=expected_ms(found.time_ms, usual, legal, doubt))
             pruning = prune(candidates, expected, legal, log_error)
             self._say(f"checking {len(pruning.survivors)} survivors")
             vetting.examine(places[pruning.survivors])
