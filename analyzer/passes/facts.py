@@ -1,6 +1,6 @@
 """All that the passes find out about a kernel, for any launch."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -72,8 +72,6 @@ class Facts:
     sources: frozenset[Value]
     """Every id, size, parameter and argument that can affect the result."""
     live_words: int
-    accumulators: int
-    """The most floating-point values that one loop carries."""
 
     def steering_values(self) -> list[Value]:
         """All that decides an address, a branch or a trip count."""
@@ -89,9 +87,6 @@ def find_facts(kernel: Kernel) -> Facts:
     placement = place(flow, resolver)
     work, wrapping, chains = count_operations(kernel, flow, resolver, placement)
     sites, syncs = _effects(flow, resolver, placement)
-    carried = Counter(
-        block for value, block in placement.blocks.items() if value.op is Op.PHI and value.type.is_float
-    )
     return Facts(
         kernel,
         _loops(flow, resolver, work, sites, wrapping),
@@ -104,7 +99,6 @@ def find_facts(kernel: Kernel) -> Facts:
         frozenset(resolver.written),
         frozenset(value for value in placement.blocks if not value.args and value.op is not Op.PHI),
         placement.live_words,
-        max((carried[header] for header in flow.loops), default=0),
     )
 
 

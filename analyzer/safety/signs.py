@@ -118,15 +118,17 @@ def unreached(executions: list[Execution], space: Space, is_whole: Array) -> Ite
     barriers = {id(sync): domain for sync, domain in program.facts.syncs}
     for block in program.flow.blocks:
         missed = ~np.any([execution.journal.reached[block.index] for execution in executions], axis=0)
-        if missed.any() and not blind.is_blind and _is_a_lone_case(domain := program.facts.domain_of(block)):
-            doubted = missed & ~(is_whole & (not executions[0].jumps)) & Ranges(scope, domain).reached
+        if not missed.any():
+            continue
+        if not blind.is_blind and _is_a_lone_case(arm := program.facts.domain_of(block)):
+            doubted = missed & ~(is_whole & (not executions[0].jumps)) & Ranges(scope, arm).reached
             for launch in np.flatnonzero(doubted):
                 yield int(launch), Reason("unreached", ("branch",), block.position)
-        for effect in block.effects if missed.any() else ():
+        for effect in block.effects:
             site = domains.get(id(effect))
-            if not site and id(effect) not in barriers:
+            domain = site.domain if site else barriers.get(id(effect))
+            if domain is None:
                 continue
-            domain = site.domain if site else barriers[id(effect)]
             by_group = any(reads_group(value, d) for value in values_of(domain) for d in range(3))
             doubted = missed & (is_steered_by_data(domain) | (by_group & ~is_whole))
             if site and _is_independent(site, blind, program):

@@ -12,7 +12,7 @@ from .workload import FIELDS, Workload
 
 _STEPS_PER_DOUBLING = (16, 8, 4, 3, 2, 1.5, 1)
 _SAME_IN_LAUNCH = ("global_loads", "global_stores", "local_loads", "local_stores", "atomic_operations")
-_SAME = ("barriers", "atomic_chain", "load_launch", "store_launch", "accumulators", "code_instructions")
+_SAME = ("barriers", "atomic_chain", "load_launch", "store_launch", "code_instructions")
 
 
 def choose_stand_ins(launches: Launches, share: float) -> Array:

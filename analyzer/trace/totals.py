@@ -68,7 +68,7 @@ def add_instructions(batch: BatchTrace, total: Totals) -> None:
         total["path_instructions"] += instructions * counts.longest
         items, warps = items + instructions * counts.items, warps + instructions * counts.warps
     total["lane_use"] = items / (warps * device.warp_size)
-    total["live_words"], total["accumulators"] = facts.live_words, facts.accumulators
+    total["live_words"] = facts.live_words
     outside_loops = sum(n * length(w.operation) for w, n in facts.work.items() if not loops_of(w.domain))
     total["code_instructions"] = batch.unrolling.code_instructions + outside_loops
 

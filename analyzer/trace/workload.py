@@ -99,7 +99,6 @@ class Workload:
     live_words: Array
     array_words: Array
     scratch_words: Array
-    accumulators: Array
     global_batch_words: Array
     """Loaded in the largest stretch of code without a jump back."""
     local_batch_words: Array
